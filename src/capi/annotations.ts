@@ -1,0 +1,23 @@
+/** Annotations are the only memory that a move or a restore keeps. Released names never change. */
+
+/** On an infrastructure cluster: the random id that marks its cloud resources. */
+export const CLUSTER_ID = "keelson.dev/cluster-id";
+/** On everything that has our finalizer, so that it can be deleted after its owners are gone. */
+export const CLUSTER_NAME = "keelson.dev/cluster-name";
+/** On a control-plane machine whose API server has been healthy. */
+export const JOINED = "keelson.dev/joined";
+/** On the one control-plane machine that was let into an empty balancer unproven. */
+export const FIRST_MEMBER = "keelson.dev/first-member";
+/** On a pool: the last change to its rollout hash. */
+export const LAST_CHANGE = "keelson.dev/rollout";
+
+/** Set by users, on a Cluster: `APIServerPodHealthy` or `NodeRef`. */
+export const MEMBER_GATE = "keelson.dev/member-gate";
+/** Set by users, on a pool or its MachinePool: `"true"`. */
+export const ROLL_ON_BOOTSTRAP_CHANGE = "keelson.dev/roll-on-bootstrap-change";
+
+/** Cluster API's. */
+export const PAUSED = "cluster.x-k8s.io/paused";
+export const MANAGED_BY = "cluster.x-k8s.io/managed-by";
+export const REPLICAS_MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by";
+export const PRE_DRAIN_HOOK = "pre-drain.delete.hook.machine.cluster.x-k8s.io/keelson";

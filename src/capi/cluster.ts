@@ -1,0 +1,56 @@
+import { randomUUID } from "node:crypto";
+import { annotationOf, isDeleting, ownerNameOf } from "../kube/objects.ts";
+import { type Outcome, someOf, waiting } from "../runtime/outcome.ts";
+import { CLUSTER_ID, MANAGED_BY } from "./annotations.ts";
+import { clusters } from "./core.ts";
+import type { Fleet } from "./fleet.ts";
+import { type InfraPass, Lifecycle, originalHolder, releaseFinalizer } from "./lifecycle.ts";
+
+export async function reconcileCluster(
+  fleet: Fleet,
+  pass: InfraPass,
+): Promise<Outcome | "paused" | "not ours"> {
+  if (annotationOf(pass.object, MANAGED_BY) !== undefined) return "not ours";
+  const owner = ownerNameOf(pass.object, clusters);
+  const life = new Lifecycle(fleet, fleet.provider.cluster, pass, owner);
+  return life.standDown() ?? (isDeleting(pass.object) ? remove(life) : build(life));
+}
+
+async function build(life: Lifecycle): Promise<Outcome> {
+  const { pass } = life;
+  if (!life.cluster) return waiting("WaitingForOwner", "waiting for a Cluster to own this object");
+  const invalid = life.validate();
+  if (!annotationOf(pass.object, CLUSTER_ID)) {
+    await pass.save({ annotations: { [CLUSTER_ID]: randomUUID() } });
+  }
+
+  const drivers = await life.connect();
+  const observation = await drivers.cluster();
+  await life.record(observation);
+  const steps = invalid ? [] : await observation.plan("present");
+
+  const { endpoint, domains } = observation.facts;
+  const given = pass.object.spec.controlPlaneEndpoint;
+  // The endpoint is published only when all is built, so finding it in the spec proves as much.
+  if (endpoint && ((!invalid && steps.length === 0) || given?.host === endpoint.host)) {
+    if (!given?.host) await pass.save({ spec: { controlPlaneEndpoint: endpoint } });
+    pass.report({ ready: true, initialization: { provisioned: true }, failureDomains: domains });
+  }
+  return invalid ?? (await life.run(drivers, observation, steps)).outcome;
+}
+
+async function remove(life: Lifecycle): Promise<Outcome> {
+  const { fleet, pass } = life;
+  if (originalHolder(fleet, pass.object)) return releaseFinalizer(pass, life.kind);
+
+  // They need this object to reach the cloud, and their instances hold the network.
+  const dependents = fleet.dependentsOf(life.clusterKey);
+  if (dependents.length > 0) {
+    const names = dependents.map(({ kind, object }) => `${kind.kind} ${object.metadata.name}`);
+    return waiting("WaitingForDependents", `waiting for the deletion of ${someOf(names)}`);
+  }
+  const drivers = await life.connect();
+  const observation = await drivers.cluster();
+  await life.record({ ...observation, record: undefined });
+  return life.tearDown(drivers, observation, await observation.plan("absent"));
+}

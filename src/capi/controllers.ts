@@ -1,0 +1,162 @@
+import type { Provider, Settings } from "../cloud/provider.ts";
+import type { Informer } from "../kube/informer.ts";
+import type { Kind } from "../kube/kind.ts";
+import { isDeleting, keyBeside, keyOf, type KubeObject, secrets } from "../kube/objects.ts";
+import { conditionOf } from "../runtime/conditions.ts";
+import { Controller, type Reconcile } from "../runtime/controller.ts";
+import type { Component } from "../runtime/manager.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { MEMBER_GATE, REPLICAS_MANAGED_BY, ROLL_ON_BOOTSTRAP_CHANGE } from "./annotations.ts";
+import { reconcileCluster } from "./cluster.ts";
+import {
+  type Cluster,
+  type Infra,
+  isControlPlane,
+  type Machine,
+  machinePools,
+  type MachineSpec,
+  type Reference,
+} from "./core.ts";
+import { Fleet, refersTo, rememberedCluster } from "./fleet.ts";
+import { reconcileMachine } from "./machine.ts";
+import { reconcilePool } from "./pool.ts";
+
+/** Which change wakes which object. */
+
+type InfraController = Controller<Infra["spec"]>;
+
+// Machines get many, because passes that run side by side share their calls.
+const WORKERS = { cluster: 8, machine: 64, pool: 8 };
+
+export async function controllersFor(
+  runtime: Runtime,
+  provider: Provider,
+  settings: Settings,
+): Promise<Component> {
+  const cloud = await provider.open(runtime, settings);
+  const fleet = new Fleet(runtime, provider, cloud);
+  const controllers = [clusterController(fleet), machineController(fleet)];
+  if (provider.pool) controllers.push(poolController(fleet, provider.pool));
+  return { queues: controllers.map(({ queue }) => queue), close: () => cloud.close() };
+}
+
+function controllerOf(
+  fleet: Fleet,
+  kind: Kind,
+  workers: number,
+  reconcile: Reconcile<Infra["spec"]>,
+): InfraController {
+  return new Controller(fleet.runtime, kind as Kind<Infra["spec"]>, reconcile, workers);
+}
+
+function target(holder: KubeObject, reference: Reference | undefined, kind: Kind): string[] {
+  return refersTo(reference, kind) ? [keyBeside(holder, reference.name)] : [];
+}
+
+function whatMattersOf(cluster: Cluster): unknown {
+  const provisioned = cluster.status?.initialization?.infrastructureProvisioned;
+  const gate = cluster.metadata.annotations?.[MEMBER_GATE];
+  const { paused, clusterNetwork, infrastructureRef, controlPlaneRef } = cluster.spec ?? {};
+  const references = [infrastructureRef, controlPlaneRef];
+  return [paused, clusterNetwork, references, provisioned, gate, isDeleting(cluster)];
+}
+
+function clusterController(fleet: Fleet): InfraController {
+  const { cluster: kind, machine, pool } = fleet.provider;
+  const controller = controllerOf(fleet, kind, WORKERS.cluster, (pass) =>
+    reconcileCluster(fleet, pass),
+  );
+  controller.watch(
+    fleet.clusters,
+    (cluster) => target(cluster, cluster.spec?.infrastructureRef, kind),
+    ({ spec }) => [spec?.paused, spec?.clusterNetwork, spec?.infrastructureRef],
+  );
+  for (const dependent of pool ? [machine, pool] : [machine]) {
+    controller.watch(
+      fleet.informerOf(dependent),
+      (object) => {
+        const infraCluster = fleet.infraClusterOf(rememberedCluster(object) ?? "");
+        return infraCluster && isDeleting(infraCluster) ? [keyOf(infraCluster.metadata)] : [];
+      },
+      ({ metadata }) => metadata.finalizers,
+    );
+  }
+  return controller;
+}
+
+/** Wakes a machine or pool for its owner, its bootstrap Secret, its Cluster and its network. */
+function watchSurroundings<Owner extends KubeObject>(
+  { controller, fleet, kind }: { controller: InfraController; fleet: Fleet; kind: Kind },
+  owners: Informer<Owner>,
+  specOf: (owner: Owner) => MachineSpec,
+  relevant: (owner: Owner) => unknown,
+): void {
+  const ownedBy = (owner: Owner): string[] => target(owner, specOf(owner).infrastructureRef, kind);
+  controller.watch(owners, ownedBy, relevant);
+
+  const usersOf = owners.index((owner) =>
+    keyBeside(owner, specOf(owner).bootstrap.dataSecretName ?? ""),
+  );
+  controller.watch(
+    fleet.runtime.cache.of(secrets),
+    ({ metadata }) => usersOf(keyOf(metadata)).flatMap(ownedBy),
+    ({ metadata }) => metadata.resourceVersion,
+  );
+
+  const ownersIn = owners.index((owner) => keyBeside(owner, specOf(owner).clusterName));
+  const inCluster = (key = ""): string[] => [
+    ...ownersIn(key).flatMap(ownedBy),
+    // Also those whose owner is gone, which a pause holds like any other.
+    ...fleet
+      .dependentsOf(key)
+      .flatMap((each) => (each.kind === kind ? keyOf(each.object.metadata) : [])),
+  ];
+  controller.watch(fleet.clusters, ({ metadata }) => inCluster(keyOf(metadata)), whatMattersOf);
+  controller.watch(
+    fleet.infraClusters,
+    (infraCluster) => inCluster(rememberedCluster(infraCluster)),
+    (infraCluster) => [infraCluster.spec, rememberedCluster(infraCluster)],
+  );
+}
+
+function machineController(fleet: Fleet): InfraController {
+  const kind = fleet.provider.machine;
+  const controller = controllerOf(fleet, kind, WORKERS.machine, (pass) =>
+    reconcileMachine(fleet, pass),
+  );
+  const relevant = (machine: Machine): unknown => [
+    machine.spec,
+    machine.status?.nodeRef,
+    conditionOf(machine, "APIServerPodHealthy")?.status,
+    isDeleting(machine),
+    isControlPlane(machine),
+  ];
+  watchSurroundings({ controller, fleet, kind }, fleet.machines, ({ spec }) => spec, relevant);
+  // Who may join or leave the balancer depends on the rest of the control plane.
+  controller.watch(
+    fleet.machines,
+    (machine) =>
+      (isControlPlane(machine)
+        ? fleet.controlPlaneOf(keyBeside(machine, machine.spec.clusterName))
+        : []
+      ).flatMap((peer) => target(peer, peer.spec.infrastructureRef, kind)),
+    isDeleting,
+  );
+  return controller;
+}
+
+function poolController(fleet: Fleet, kind: Kind): InfraController {
+  const controller = controllerOf(fleet, kind, WORKERS.pool, (pass) =>
+    reconcilePool(fleet, kind, pass),
+  );
+  watchSurroundings(
+    { controller, fleet, kind },
+    fleet.runtime.cache.of(machinePools),
+    ({ spec }) => spec.template.spec,
+    ({ spec, metadata: { annotations = {} } }) => [
+      [spec.replicas, spec.failureDomains, spec.template.spec],
+      [annotations[REPLICAS_MANAGED_BY], annotations[ROLL_ON_BOOTSTRAP_CHANGE]],
+    ],
+  );
+  return controller;
+}

@@ -1,0 +1,63 @@
+import type { CustomObject } from "../kube/kind.ts";
+import type { KubeObject, Resource } from "../kube/objects.ts";
+import type { Condition } from "../runtime/conditions.ts";
+
+/** Cluster API's own kinds, as far as a provider reads them. */
+
+export interface Reference {
+  apiGroup: string;
+  kind: string;
+  name: string;
+}
+
+export interface Cluster extends KubeObject {
+  spec?: {
+    paused?: boolean;
+    clusterNetwork?: { apiServerPort?: number };
+    infrastructureRef?: Reference;
+    controlPlaneRef?: Reference;
+  };
+  status?: { initialization?: { infrastructureProvisioned?: boolean } };
+}
+
+export interface MachineSpec {
+  clusterName: string;
+  infrastructureRef: Reference;
+  bootstrap: { configRef?: Reference; dataSecretName?: string };
+  version?: string;
+  providerID?: string;
+  failureDomain?: string;
+}
+
+export interface Machine extends KubeObject {
+  spec: MachineSpec;
+  status?: { nodeRef?: { name: string }; conditions?: Condition[] };
+}
+
+export interface MachinePool extends KubeObject {
+  spec: {
+    clusterName: string;
+    replicas?: number;
+    failureDomains?: string[];
+    template: { spec: MachineSpec };
+  };
+}
+
+/** The fields of spec that the contract fixes for every provider. */
+export type Infra = CustomObject<{
+  controlPlaneEndpoint?: { host?: string; port?: number };
+  providerID?: string;
+}>;
+
+const core = { group: "cluster.x-k8s.io", version: "v1beta2" };
+export const clusters: Resource<Cluster> = { ...core, kind: "Cluster", plural: "clusters" };
+export const machines: Resource<Machine> = { ...core, kind: "Machine", plural: "machines" };
+export const machinePools: Resource<MachinePool> = {
+  ...core,
+  kind: "MachinePool",
+  plural: "machinepools",
+};
+
+export function isControlPlane(machine: KubeObject): boolean {
+  return machine.metadata.labels?.["cluster.x-k8s.io/control-plane"] !== undefined;
+}

@@ -1,0 +1,187 @@
+import type { UserData } from "../bootstrap/user-data.ts";
+import { execute, type Executed, RECHECK_MS } from "../cloud/execute.ts";
+import { intentsOf, storing, unanswered, VISIBILITY_MS } from "../cloud/intents.ts";
+import type { Step } from "../cloud/plan.ts";
+import type { Drivers, Observation, Subject } from "../cloud/provider.ts";
+import { timestamp } from "../kube/clock.ts";
+import type { Kind } from "../kube/kind.ts";
+import { annotationOf, isDeleting, keyBeside, keyOf, oldestFirst } from "../kube/objects.ts";
+import { gravest, Halt, type Outcome, refuse, stalled, waiting } from "../runtime/outcome.ts";
+import type { Pass } from "../runtime/pass.ts";
+import { CLUSTER_ID, CLUSTER_NAME, MANAGED_BY, PAUSED } from "./annotations.ts";
+import type { Cluster, Infra } from "./core.ts";
+import { finalizerOf, type Fleet, hasFinalizer, refersTo } from "./fleet.ts";
+
+export type InfraPass = Pass<Infra["spec"]>;
+type AnyObservation = Omit<Observation<unknown, never>, "plan">;
+
+/** The steps that every kind's pass shares: pause, validation, finalizer, and running a plan. */
+export class Lifecycle {
+  readonly clusterName: string | undefined;
+  readonly cluster: Cluster | undefined;
+
+  constructor(
+    readonly fleet: Fleet,
+    readonly kind: Kind,
+    readonly pass: InfraPass,
+    /** What the object's owner says, when it has one. */
+    clusterName: string | undefined,
+  ) {
+    this.clusterName = clusterName ?? annotationOf(pass.object, CLUSTER_NAME);
+    this.cluster = fleet.clusters.get(this.clusterKey);
+  }
+
+  get clusterKey(): string {
+    return keyBeside(this.pass.object, this.clusterName ?? "");
+  }
+
+  get infraCluster(): Infra | undefined {
+    const { fleet, kind, pass } = this;
+    return kind === fleet.provider.cluster ? pass.object : fleet.infraClusterOf(this.clusterKey);
+  }
+
+  get subject(): Subject<Infra["spec"]> {
+    return withoutStatus(this.pass.object);
+  }
+
+  /** Without our finalizer, nothing has been made for the object. */
+  get claimed(): boolean {
+    return hasFinalizer(this.pass.object, this.kind);
+  }
+
+  get clusterIsGoing(): boolean {
+    return isDeleting(this.cluster) || isDeleting(this.infraCluster);
+  }
+
+  /** Why this pass must do nothing, if it must. Reports the Paused condition on the way. */
+  standDown(): "paused" | "not ours" | undefined {
+    const { cluster, fleet, pass } = this;
+    const reference = cluster?.spec?.infrastructureRef;
+    if (reference && !refersTo(reference, fleet.provider.cluster)) return "not ours";
+    if (isDeleting(pass.object) && !this.claimed) return "not ours";
+
+    const annotated = annotationOf(pass.object, PAUSED) !== undefined;
+    if (!annotated && !cluster?.spec?.paused) {
+      pass.declare({ type: "Paused", status: "False", reason: "NotPaused" });
+      return undefined;
+    }
+    const message = annotated ? `annotation ${PAUSED} is set` : "the Cluster has spec.paused set";
+    pass.declare({ type: "Paused", status: "True", reason: "Paused", message });
+    return "paused";
+  }
+
+  /**
+   * What is wrong with the spec, if anything. An object for which nothing was made halts here;
+   * any other is still observed and reported on, though nothing is changed for it.
+   */
+  validate(): Outcome | undefined {
+    const findings = this.kind.validate(this.pass.object.spec);
+    if (findings.length === 0) return undefined;
+    const outcome = stalled(
+      findings.every(({ unsupported }) => unsupported) ? "UnsupportedField" : "InvalidSpec",
+      findings.map(({ path, problem }) => `${path} ${problem}`).join("; "),
+    );
+    if (!this.claimed) throw new Halt(outcome);
+    return outcome;
+  }
+
+  /** Why a machine or a group may not be made yet, if it may not. */
+  clusterUnready(): Halt | undefined {
+    const why = this.clusterIsGoing ? "is being deleted" : "has no infrastructure yet";
+    if (!this.clusterIsGoing && this.cluster?.status?.initialization?.infrastructureProvisioned) {
+      return undefined;
+    }
+    return new Halt(waiting("WaitingForCluster", `Cluster ${this.clusterName} ${why}`));
+  }
+
+  async connect(): Promise<Drivers> {
+    const { fleet, infraCluster, clusterName: name } = this;
+    const { kind } = fleet.provider.cluster;
+    if (annotationOf(infraCluster, MANAGED_BY) !== undefined) {
+      refuse("UnsupportedField", `annotation ${MANAGED_BY} on the ${kind} is not implemented`);
+    }
+    const id = annotationOf(infraCluster, CLUSTER_ID);
+    if (!infraCluster || !id || name === undefined) {
+      const missing = `Keelson manages no ${kind} for Cluster ${name ?? "(unknown)"}`;
+      if (!isDeleting(this.pass.object)) throw new Halt(waiting("WaitingForCluster", missing));
+      const mend = `restore it, or clean up by hand and remove finalizer ${finalizerOf(this.kind)}`;
+      refuse("DeletionBlocked", `${missing}, so it cannot tell what to delete: ${mend}`);
+    }
+    if (!/^[a-z0-9-]{16,63}$/.test(id)) {
+      refuse(
+        "InvalidSpec",
+        `annotation ${CLUSTER_ID} on the ${kind} is not an id that Keelson made`,
+      );
+    }
+    const original = originalHolder(fleet, infraCluster);
+    if (original) {
+      const mend = `remove annotation ${CLUSTER_ID} and the recorded ids from this copy`;
+      refuse("NameConflict", `the cloud resources are those of ${kind} ${original}: ${mend}`);
+    }
+    const apiServerPort = this.cluster?.spec?.clusterNetwork?.apiServerPort;
+    return fleet.cloud.connect({ object: withoutStatus(infraCluster), id, name, apiServerPort });
+  }
+
+  /** Stores what was observed, with the finalizer, before anything is changed. */
+  async record(observation: AnyObservation, spec?: object): Promise<void> {
+    const { pass, kind } = this;
+    const { record, ids, failedTokens = [], status = {} } = observation;
+    const { finalizers = [] } = pass.object.metadata;
+    pass.report(status);
+    await pass.save({
+      spec: { ...record?.spec, ...spec },
+      annotations: {
+        ...record?.annotations,
+        ...storing(unanswered(intentsOf(pass.object), ids, failedTokens)),
+        [CLUSTER_NAME]: this.clusterName,
+      },
+      finalizers: this.claimed ? undefined : [...finalizers, finalizerOf(kind)],
+    });
+  }
+
+  async run(
+    { budget }: Drivers,
+    { ids }: AnyObservation,
+    steps: Step[],
+    readUserData?: () => Promise<UserData>,
+  ): Promise<Executed & { outcome: Outcome }> {
+    const { pass } = this;
+    const reason = isDeleting(pass.object) ? "Deleting" : "Provisioning";
+    const executed = await execute(steps, { pass, budget, ids, reason, readUserData });
+    const outcomes = [...executed.outcomes.values()];
+    pass.wakeFor(...outcomes);
+    return { ...executed, outcome: gravest(outcomes) };
+  }
+
+  /** The finalizer goes only when a read shows nothing, and no create can still come to light. */
+  async tearDown(drivers: Drivers, observation: AnyObservation, steps: Step[]): Promise<Outcome> {
+    const { pass, kind } = this;
+    if (steps.length > 0) return (await this.run(drivers, observation, steps)).outcome;
+
+    for (const [key, { at }] of Object.entries(intentsOf(pass.object))) {
+      const until = Date.parse(at) + VISIBILITY_MS;
+      if (pass.runtime.clock.now() >= until) continue;
+      const message = `${key} may have been created; looking for it until ${timestamp(until)}`;
+      return waiting("WaitingForVisibility", message, RECHECK_MS);
+    }
+    return releaseFinalizer(pass, kind);
+  }
+}
+
+export async function releaseFinalizer(pass: InfraPass, kind: Kind): Promise<Outcome> {
+  const { finalizers = [] } = pass.object.metadata;
+  await pass.save({ finalizers: finalizers.filter((each) => each !== finalizerOf(kind)) });
+  return waiting("Deleting", "Keelson is done; other finalizers remain");
+}
+
+/** The key of an older object with the same id, when this one is a copy of it. */
+export function originalHolder(fleet: Fleet, infraCluster: Infra): string | undefined {
+  const id = annotationOf(infraCluster, CLUSTER_ID) ?? "";
+  const [oldest] = fleet.holdersOfId(id).toSorted(oldestFirst);
+  const key = oldest && keyOf(oldest.metadata);
+  return key === keyOf(infraCluster.metadata) ? undefined : key;
+}
+
+function withoutStatus({ status: _, ...subject }: Infra): Subject<Infra["spec"]> {
+  return subject;
+}

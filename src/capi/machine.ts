@@ -1,0 +1,172 @@
+import { UserData } from "../bootstrap/user-data.ts";
+import { RECHECK_MS } from "../cloud/execute.ts";
+import { intentsOf, VISIBILITY_MS } from "../cloud/intents.ts";
+import {
+  type Drivers,
+  INSTANCE,
+  type Instance,
+  type MachineScope,
+  type MachineWant,
+  type Observation,
+} from "../cloud/provider.ts";
+import { isDeleting, keyBeside, secrets } from "../kube/objects.ts";
+import {
+  gravest,
+  type Outcome,
+  outcomeOfHalt,
+  settled,
+  stalled,
+  waiting,
+} from "../runtime/outcome.ts";
+import { isControlPlane, type Machine } from "./core.ts";
+import type { Fleet } from "./fleet.ts";
+import { type InfraPass, Lifecycle } from "./lifecycle.ts";
+import { Membership } from "./membership.ts";
+
+type MachineObservation = Observation<Instance | "absent", MachineWant>;
+
+/** An instance can stop or be reclaimed without a word to Kubernetes. */
+export const POLL_MS = 45_000;
+
+export async function reconcileMachine(
+  fleet: Fleet,
+  pass: InfraPass,
+): Promise<Outcome | "paused" | "not ours"> {
+  const machine = fleet.ownerOf(pass.object, fleet.machines);
+  const life = new Lifecycle(fleet, fleet.provider.machine, pass, machine?.spec.clusterName);
+  const reasonToStop = life.standDown();
+  if (reasonToStop) return reasonToStop;
+
+  const membership = machine && isControlPlane(machine) ? new Membership(life, machine) : undefined;
+  await membership?.releaseHookIfPointless();
+  if (isDeleting(pass.object)) return remove(life, machine);
+  if (!machine) return waiting("WaitingForOwner", "waiting for a Machine to own this object");
+  return keep(life, machine, membership);
+}
+
+function scopeOf(life: Lifecycle, machine: Machine | undefined): MachineScope {
+  const object = life.subject;
+  return {
+    object,
+    name: (machine ?? object).metadata.name,
+    controlPlane: isControlPlane(machine ?? object),
+    version: machine?.spec.version,
+    failureDomain: machine?.spec.failureDomain || undefined,
+    providerID: object.spec.providerID || machine?.spec.providerID || undefined,
+    launchToken: intentsOf(object)[INSTANCE]?.token,
+  };
+}
+
+async function keep(life: Lifecycle, machine: Machine, membership?: Membership): Promise<Outcome> {
+  const { pass } = life;
+  const invalid = life.validate();
+  const scope = scopeOf(life, machine);
+  const unready = life.clusterUnready();
+  if (unready && !life.claimed && !scope.providerID) throw unready;
+
+  const drivers = await life.connect();
+  const observation = await drivers.machine(scope);
+  const instance = observation.facts === "absent" ? undefined : observation.facts;
+  const providerID = scope.providerID ?? instance?.providerID;
+  await life.record(observation, { providerID });
+
+  if (providerID === undefined) {
+    return invalid ?? unready?.outcome ?? launch(life, machine, drivers, observation);
+  }
+  const health = instance ? healthOf(instance) : healthOfUnseen(life, providerID);
+  report(pass, machine, instance);
+  if (invalid) return gravest([health, invalid]);
+
+  if (instance?.state === "running") {
+    const standing = await membership?.keep(drivers, providerID).catch(outcomeOfHalt);
+    if (standing) pass.aspects.set("BalancerMember", standing);
+  } else if (isDeleting(machine)) {
+    await membership?.releaseHook();
+  }
+
+  const gone = health.kind !== "settled" && health.reason === "InstanceGone";
+  const steps = await observation.plan(machine.status?.nodeRef || gone ? "booted" : "booting");
+  const { outcome } = await life.run(drivers, observation, steps);
+  pass.wakeFor(health, settled(gone ? undefined : POLL_MS));
+  // Routine upkeep, such as a new tag, does not make a running machine unready.
+  return outcome.kind === "stalled" ? gravest([health, outcome]) : health;
+}
+
+async function launch(
+  life: Lifecycle,
+  machine: Machine,
+  drivers: Drivers,
+  observation: MachineObservation,
+): Promise<Outcome> {
+  const { pass } = life;
+  const { client, cache } = pass.runtime;
+  if (isDeleting(machine)) return waiting("Deleting", "the Machine is being deleted");
+
+  const { dataSecretName: name } = machine.spec.bootstrap;
+  const read = (): Promise<UserData> =>
+    UserData.read(client, { namespace: machine.metadata.namespace, name });
+  // Spends no look-up and no place in the rate limit on a Secret that is plainly not there.
+  if (!cache.of(secrets).get(keyBeside(machine, name ?? ""))) await read();
+
+  const steps = await observation.plan("launched");
+  const { ids, outcome } = await life.run(drivers, observation, steps, read);
+  await pass.save({ spec: { providerID: ids[INSTANCE] } });
+  return outcome;
+}
+
+function healthOf({ providerID, state, cause }: Instance): Outcome {
+  const because = cause ? ` (${cause})` : "";
+  switch (state) {
+    case "running":
+      return settled();
+    case "pending":
+      return waiting("InstancePending", `${providerID} is starting`, RECHECK_MS);
+    case "stopped":
+      return stalled("InstanceStopped", `${providerID} is stopped${because}`);
+    case "terminating":
+    case "terminated":
+      return lost(`${providerID} was terminated${because}`);
+  }
+}
+
+function healthOfUnseen({ pass }: Lifecycle, providerID: string): Outcome {
+  const launchedAt = Date.parse(intentsOf(pass.object)[INSTANCE]?.at ?? "");
+  return pass.runtime.clock.now() < launchedAt + VISIBILITY_MS
+    ? waiting("WaitingForVisibility", `${providerID} is launched, but not listed yet`, RECHECK_MS)
+    : lost(`${providerID} no longer exists`);
+}
+
+function lost(what: string): Outcome {
+  return stalled("InstanceGone", `${what}, and is never re-created: delete the Machine`);
+}
+
+function report(pass: InfraPass, machine: Machine, instance: Instance | undefined): void {
+  const ready = instance?.state === "running";
+  pass.report({ ready });
+  // Cluster API copies the providerID only from a machine that has been provisioned.
+  if (ready || machine.spec.providerID) pass.report({ initialization: { provisioned: true } });
+  if (!instance) return;
+  const { addresses, zone, interruptible } = instance;
+  pass.report({ addresses, failureDomain: zone, interruptible });
+}
+
+async function remove(life: Lifecycle, machine: Machine | undefined): Promise<Outcome> {
+  const drivers = await life.connect();
+  const scope = scopeOf(life, machine);
+  const observation = await drivers.machine(scope);
+  const instance = observation.facts === "absent" ? undefined : observation.facts;
+  await life.record(observation, { providerID: scope.providerID ?? instance?.providerID });
+  life.pass.report({ ready: false });
+
+  const alive = instance && instance.state !== "terminating" && instance.state !== "terminated";
+  if (alive && scope.controlPlane) await leaveBalancer(life, drivers, instance.providerID);
+  return life.tearDown(drivers, observation, await observation.plan("absent"));
+}
+
+/** A courtesy that cannot block deletion: a balancer drops a terminated instance by itself. */
+async function leaveBalancer(life: Lifecycle, drivers: Drivers, providerID: string): Promise<void> {
+  const balancer = await drivers.balancer?.(providerID).catch(outcomeOfHalt);
+  if (balancer && "plan" in balancer) {
+    await life.run(drivers, balancer, await balancer.plan("absent"));
+  }
+}

@@ -1,0 +1,204 @@
+import { type Fingerprint, UserData } from "../bootstrap/user-data.ts";
+import { recall } from "../cloud/intents.ts";
+import { type Drivers, type PoolFacts, type PoolObservation, ROLLOUT } from "../cloud/provider.ts";
+import { timestamp } from "../kube/clock.ts";
+import type { Kind } from "../kube/kind.ts";
+import { annotationOf, isDeleting } from "../kube/objects.ts";
+import {
+  gravest,
+  Halt,
+  type Outcome,
+  outcomeOfHalt,
+  settled,
+  someOf,
+  waiting,
+} from "../runtime/outcome.ts";
+import { edit } from "../runtime/pass.ts";
+import { LAST_CHANGE, REPLICAS_MANAGED_BY, ROLL_ON_BOOTSTRAP_CHANGE } from "./annotations.ts";
+import { readBootstrapConfig } from "./bootstrap-config.ts";
+import { type MachinePool, machinePools } from "./core.ts";
+import type { Fleet } from "./fleet.ts";
+import { type InfraPass, Lifecycle } from "./lifecycle.ts";
+import { POLL_MS } from "./machine.ts";
+import {
+  type LastChange,
+  lastChangeSchema,
+  noteChange,
+  rolloutHash,
+  type Standing,
+  standingOf,
+  templateWrite,
+} from "./rollout.ts";
+
+const SCALING_RECHECK_MS = 10_000;
+
+export async function reconcilePool(
+  fleet: Fleet,
+  kind: Kind,
+  pass: InfraPass,
+): Promise<Outcome | "paused" | "not ours"> {
+  const pool = fleet.ownerOf(pass.object, fleet.runtime.cache.of(machinePools));
+  const life = new Lifecycle(fleet, kind, pass, pool?.spec.clusterName);
+  const reasonToStop = life.standDown();
+  if (reasonToStop) return reasonToStop;
+
+  if (isDeleting(pass.object)) {
+    const { drivers, observation } = await observe(life, pool);
+    return life.tearDown(drivers, observation, await observation.plan("absent"));
+  }
+  if (!pool) return waiting("WaitingForOwner", "waiting for a MachinePool to own this object");
+  return keep(life, pool);
+}
+
+/** Reads the group and publishes it, whatever else may be wrong. */
+async function observe(
+  life: Lifecycle,
+  pool: MachinePool | undefined,
+): Promise<{ drivers: Drivers; observation: PoolObservation }> {
+  const drivers = await life.connect();
+  if (!drivers.pool) throw new Error(`the provider of ${life.kind.kind} has no pool driver`);
+  const observation = await drivers.pool({
+    object: life.subject,
+    version: pool?.spec.template.spec.version,
+    failureDomains: pool?.spec.failureDomains ?? [],
+  });
+  const { group } = observation.facts;
+  // Cluster API deletes the Node of every id that leaves the list, so no group means no new list.
+  const providerIDList = group?.instances.map(({ providerID }) => providerID).toSorted();
+  await life.record(observation, { providerID: group?.providerID, providerIDList });
+  life.pass.report({ ready: group !== undefined });
+  if (group) {
+    life.pass.report({ initialization: { provisioned: true }, replicas: group.instances.length });
+  }
+  return { drivers, observation };
+}
+
+async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
+  const { pass } = life;
+  const invalid = life.validate();
+  const unready = life.clusterUnready();
+  if (unready && !life.claimed) throw unready;
+
+  const { drivers, observation } = await observe(life, pool);
+  const { group, template } = observation.facts;
+  pass.wakeFor(settled(POLL_MS));
+  if (invalid) return invalid;
+  if (unready && !group) throw unready;
+  const autoscaled = (annotationOf(pool, REPLICAS_MANAGED_BY) ?? "false") !== "false";
+  if (autoscaled && group) {
+    const owners = pass.runtime.cache.of(machinePools);
+    await edit(pass.runtime, owners, pool, { spec: { replicas: group.size } });
+  }
+
+  const { dataSecretName: name } = pool.spec.template.spec.bootstrap;
+  const read = (): Promise<UserData> =>
+    UserData.read(pass.runtime.client, { namespace: pool.metadata.namespace, name });
+  const [data, noData] = await attempt<Fingerprint>(read().then(({ fingerprint }) => fingerprint));
+  const [change, noChange] = await attempt(wantedChange(life, pool, observation));
+  const blocker = noData ?? noChange;
+  pass.aspects.set("BootstrapDataReady", noData ?? settled());
+
+  const standing = standingOf(group?.instances ?? [], {
+    hash: change?.hash,
+    content: data?.content,
+    rollOnContent: [pass.object, pool].some(
+      (object) => annotationOf(object, ROLL_ON_BOOTSTRAP_CHANGE) === "true",
+    ),
+  });
+  const write = templateWrite(template, data, change?.hash);
+  // A write that carries another hash only renews the token; the spec's own comes next pass.
+  const mayRoll = change && data && (write?.hash ?? change.hash) === change.hash;
+  const cause = causeOf(change, group, standing);
+  const steps = await observation.plan({
+    replicas: pool.spec.replicas ?? 1,
+    autoscaled,
+    template: write,
+    rollout:
+      mayRoll && standing.outdated.length > 0
+        ? { outdated: standing.outdated, cause, since: Date.parse(change.at) }
+        : undefined,
+  });
+  const { outcome, outcomes } = await life.run(drivers, observation, steps, read);
+
+  const upToDate = change !== undefined && change.hash === template?.hash;
+  const rolledOut = outcomes.get(ROLLOUT) ?? rolloutState(standing, cause, upToDate, blocker);
+  pass.aspects.set("RolledOut", rolledOut);
+  const worst = gravest([noData ?? settled(), noChange ?? settled(), outcome, rolledOut]);
+  // A new token is routine: it leaves the pool as ready as it was.
+  const routine = worst.kind === "progressed" && write?.write === "bootstrap";
+  return worst.kind === "settled" || routine ? sizeState(group) : worst;
+}
+
+async function attempt<T>(work: Promise<T>): Promise<[T, undefined] | [undefined, Outcome]> {
+  try {
+    return [await work, undefined];
+  } catch (error) {
+    return [undefined, outcomeOfHalt(error)];
+  }
+}
+
+/** The hash that the spec asks for. Halts while a template must not be written from it. */
+async function wantedChange(
+  { pass }: Lifecycle,
+  pool: MachinePool,
+  observation: PoolObservation,
+): Promise<LastChange> {
+  const { configRef, dataSecretName } = pool.spec.template.spec.bootstrap;
+  const inputs = { ...(await observation.rolloutInputs()), dataSecretName };
+  // An upgrade changes version and configRef together, but dataSecretName follows only later.
+  if (configRef && rolloutHash(inputs) !== observation.facts.template?.hash) {
+    const { client } = pass.runtime;
+    const config = await readBootstrapConfig(client, pool.metadata.namespace, configRef);
+    if (!dataSecretName || config?.status?.dataSecretName !== dataSecretName) {
+      const message = `waiting for the bootstrap data of ${configRef.kind} ${configRef.name}`;
+      throw new Halt(waiting("WaitingForBootstrapData", message));
+    }
+  }
+  const last = recall(pass.object, LAST_CHANGE, lastChangeSchema);
+  const change = noteChange(last, inputs, timestamp(pass.runtime.clock.now()));
+  if (change !== last) await pass.save({ annotations: { [LAST_CHANGE]: JSON.stringify(change) } });
+  return change;
+}
+
+function causeOf(
+  change: LastChange | undefined,
+  group: PoolFacts["group"],
+  { outdated, held }: Standing,
+): string {
+  const affected = new Set([...outdated, ...held]);
+  const byContent = group?.instances.every(
+    ({ providerID, hash }) => !affected.has(providerID) || hash === change?.hash,
+  );
+  if (affected.size > 0 && byContent) return "the bootstrap data changed";
+  return `${change?.changed.join(", ") || "the template"} changed`;
+}
+
+/** For a pool in which no rollout is running or starting. */
+function rolloutState(
+  { outdated, held, drifted }: Standing,
+  cause: string,
+  templateIsCurrent: boolean,
+  blocker: Outcome | undefined,
+): Outcome {
+  if (!templateIsCurrent || outdated.length > 0) {
+    const why = blocker && blocker.kind !== "settled" ? `: ${blocker.message}` : "";
+    return waiting("RolloutPending", `the spec has not reached the instances yet${why}`);
+  }
+  if (held.length > 0) {
+    const why = "protected from scale-in or on standby";
+    return waiting("RolloutPending", `${cause}, but these are ${why}: ${someOf(held)}`);
+  }
+  if (drifted.length === 0) return settled();
+  const what = `the bootstrap data changed in place since ${drifted.length} instance(s) launched`;
+  const mend = `set annotation ${ROLL_ON_BOOTSTRAP_CHANGE} to "true" to replace them`;
+  return waiting("RolloutPending", `${what}; ${mend}`);
+}
+
+function sizeState(group: PoolFacts["group"]): Outcome {
+  if (!group) return waiting("Provisioning", "the group is not listed yet", SCALING_RECHECK_MS);
+  const { instances, size } = group;
+  const running = instances.filter(({ state }) => state === "running" || state === "held").length;
+  if (running >= size && running === instances.length) return settled();
+  const message = `${running} of ${instances.length} instance(s) are running; ${size} wanted`;
+  return waiting("Scaling", message, SCALING_RECHECK_MS);
+}

@@ -1,0 +1,23 @@
+import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import type { Provider } from "../cloud/provider.ts";
+import { messageOf } from "../runtime/redact.ts";
+import { managerCommand } from "./manager.ts";
+
+/** By name. A provider is loaded only when a command asks for it. */
+export type Providers = Record<string, () => Promise<Provider>>;
+
+export async function main(providers: Providers): Promise<never> {
+  const program = new Command("keelson")
+    .description(manifest.description)
+    .version(manifest.version)
+    .addCommand(managerCommand(providers));
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    process.stderr.write(`keelson: ${messageOf(error)}\n`);
+    process.exitCode = 1;
+  }
+  // A call that is still in flight must not keep a stopped manager alive.
+  return process.exit();
+}

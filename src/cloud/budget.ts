@@ -1,0 +1,84 @@
+import type { Clock } from "../kube/clock.ts";
+
+/** One of the cloud's token buckets. Actions that share a bucket give the same name. */
+export interface Limit {
+  bucket: string;
+  burst: number;
+  perSecond: number;
+}
+
+interface Bucket {
+  burst: number;
+  perMs: number;
+  tokens: number;
+  at: number;
+  /** Who waits for a token, in order, and when each loses its place if it has not come back. */
+  line: Map<string, number>;
+}
+
+const PLACE_KEPT_MS = 5000;
+
+/** Keeps the calls to one account and region within a share of the cloud's rate limits. */
+export class Budget {
+  readonly #buckets = new Map<string, Bucket>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly limitOf: (action: string) => Limit,
+    private readonly share: number,
+  ) {}
+
+  /**
+   * For a write. Takes a token and returns 0, or gives `holder` a place in line and returns how
+   * long to stay away. Nothing blocks, so a long line of launches ties up no worker.
+   */
+  admit(action: string, holder: string): number {
+    const bucket = this.#refilled(action);
+    const now = bucket.at;
+    let ahead = 0;
+    for (const [other, expiry] of bucket.line) {
+      if (other === holder) break;
+      if (expiry < now) bucket.line.delete(other);
+      else ahead++;
+    }
+    const waitMs = Math.ceil((ahead + 1 - bucket.tokens) / bucket.perMs - 1e-6);
+    if (waitMs > 0) {
+      bucket.line.set(holder, now + waitMs + PLACE_KEPT_MS);
+      return waitMs;
+    }
+    bucket.line.delete(holder);
+    bucket.tokens--;
+    return 0;
+  }
+
+  /** For a read or a batch, where ending the pass would waste the calls already made. */
+  async pace(action: string): Promise<void> {
+    const bucket = this.#refilled(action);
+    bucket.tokens--;
+    if (bucket.tokens < 0) await this.clock.sleep(-bucket.tokens / bucket.perMs);
+  }
+
+  /** The cloud throttled us, so someone else has spent what we thought we had. */
+  throttled(action: string): void {
+    const bucket = this.#refilled(action);
+    bucket.tokens = Math.min(bucket.tokens, 0) - 1;
+  }
+
+  #refilled(action: string): Bucket {
+    const limit = this.limitOf(action);
+    const now = this.clock.now();
+    const burst = Math.max(1, limit.burst * this.share);
+    const bucket = this.#buckets.get(limit.bucket) ?? {
+      burst,
+      perMs: (limit.perSecond * this.share) / 1000,
+      tokens: burst,
+      at: now,
+      line: new Map(),
+    };
+    this.#buckets.set(limit.bucket, bucket);
+    const earned = Math.max(0, now - bucket.at) * bucket.perMs;
+    bucket.tokens = Math.min(bucket.burst, bucket.tokens + earned);
+    bucket.at = now;
+    return bucket;
+  }
+}

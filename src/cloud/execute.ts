@@ -1,0 +1,121 @@
+import { randomUUID } from "node:crypto";
+import type { UserData } from "../bootstrap/user-data.ts";
+import { timestamp } from "../kube/clock.ts";
+import { Halt, type Outcome, outcomeOfHalt, progressed, waiting } from "../runtime/outcome.ts";
+import type { Pass } from "../runtime/pass.ts";
+import type { Reason } from "../runtime/reasons.ts";
+import type { Budget } from "./budget.ts";
+import { CloudError } from "./errors.ts";
+import { intentsOf, storing, VISIBILITY_MS } from "./intents.ts";
+import { type Applied, type Change, type Ids, isChange, type Step } from "./plan.ts";
+
+type ExecutingPass = Pick<Pass, "object" | "runtime" | "save" | "notify">;
+
+export interface Execution {
+  pass: ExecutingPass;
+  budget: Budget;
+  ids: Ids;
+  /** What progress is reported as. */
+  reason: Reason;
+  /** Reads the bootstrap Secret afresh. Plans without a `boot` change need none. */
+  readUserData?: () => Promise<UserData>;
+}
+
+export interface Executed {
+  /** By key, for each step that was reached. */
+  outcomes: Map<string, Outcome>;
+  ids: Ids;
+}
+
+/** How often something that the cloud is working on is looked at. */
+export const RECHECK_MS = 5000;
+
+const REPEAT_AFTER_MS = { deduplicated: 15_000, blind: VISIBILITY_MS };
+
+/** Runs a plan in order. A step that cannot go on holds back only the steps that need it. */
+export async function execute(steps: readonly Step[], execution: Execution): Promise<Executed> {
+  const { pass } = execution;
+  const ids = { ...execution.ids };
+  const outcomes = new Map<string, Outcome>();
+  const undone = new Set(steps.map(({ key }) => key));
+  for (const step of steps) {
+    if (!isChange(step)) {
+      outcomes.set(step.key, step.hold);
+      continue;
+    }
+    if (step.needs?.some((key) => undone.has(key))) continue;
+    const { reason = execution.reason } = step;
+    try {
+      const applied = await attempt(step, ids, execution);
+      Object.assign(ids, applied.ids, applied.id !== undefined && { [step.key]: applied.id });
+      const message = applied.id === undefined ? step.summary : `${step.summary}: ${applied.id}`;
+      await pass.notify({ type: "Normal", reason: "Applied", message });
+      if (applied.pending) {
+        outcomes.set(step.key, waiting(reason, `in progress: ${step.summary}`, RECHECK_MS));
+      } else {
+        outcomes.set(step.key, progressed(reason, step.summary));
+        undone.delete(step.key);
+      }
+    } catch (error) {
+      const outcome = outcomeOfHalt(error);
+      outcomes.set(step.key, { ...outcome, message: `cannot ${step.summary}: ${outcome.message}` });
+    }
+  }
+  return { outcomes, ids };
+}
+
+/** The budget, then the Secret, then the record of intent, then the write. */
+async function attempt(change: Change, ids: Ids, execution: Execution): Promise<Applied> {
+  const { pass, budget } = execution;
+  const now = pass.runtime.clock.now();
+  const intents = intentsOf(pass.object);
+  const earlier = change.creates && intents[change.key];
+  if (change.creates && earlier) {
+    const repeatAt = Date.parse(earlier.at) + REPEAT_AFTER_MS[change.creates];
+    if (now < repeatAt) {
+      const message = `an earlier request may yet show; asking again at ${timestamp(repeatAt)}`;
+      throw new Halt(waiting("WaitingForVisibility", message, RECHECK_MS));
+    }
+  }
+
+  const holder = `${pass.object.metadata.uid} ${change.key}`;
+  const waitMs = change.batched ? 0 : budget.admit(change.action, holder);
+  if (waitMs > 0) {
+    throw new Halt(waiting("RateLimited", `in line for the ${change.action} rate limit`, waitMs));
+  }
+
+  const data = "boot" in change ? await execution.readUserData?.() : undefined;
+
+  const token = earlier ? earlier.token : randomUUID();
+  if (change.creates) {
+    // Conditional on the object's version, so a pass over a stale copy stops here.
+    const intent = { token, at: timestamp(now) };
+    await pass.save({ annotations: storing({ ...intents, [change.key]: intent }) });
+  }
+  try {
+    return (await write(change, { ids, token, pass }, data)) ?? {};
+  } catch (error) {
+    // Only this attempt is known to have failed: an earlier one stays on record, with its token.
+    const refused = error instanceof Halt && !(error instanceof CloudError && error.inDoubt);
+    if (change.creates && refused) await pass.save({ annotations: storing(intents) });
+    if (!data || !(error instanceof Halt)) throw error;
+    throw new Halt({ ...error.outcome, message: data.scrub(error.outcome.message) });
+  }
+}
+
+function write(
+  change: Change,
+  { ids, token, pass }: { ids: Ids; token: string; pass: ExecutingPass },
+  data: UserData | undefined,
+): Promise<Applied | void> {
+  pass.runtime.fence();
+  const idOf = (key: string): string => {
+    const id = ids[key];
+    if (id === undefined) throw new Error(`${change.key} needs the id of ${key}, which is unknown`);
+    return id;
+  };
+  const context = { idOf, token, save: pass.save.bind(pass) };
+  if ("apply" in change) return change.apply(context);
+  if (!data) throw new Error(`${change.key} needs bootstrap data, and this pass has none`);
+  return change.boot(context, data);
+}

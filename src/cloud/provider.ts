@@ -1,0 +1,160 @@
+import type { Fingerprint } from "../bootstrap/user-data.ts";
+import type { CustomObject, Kind } from "../kube/kind.ts";
+import type { Edit } from "../runtime/pass.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Budget } from "./budget.ts";
+import type { Ids, Step } from "./plan.ts";
+
+/**
+ * A cloud, as the lifecycles see it. A provider observes, plans and applies. Finalizers, pause,
+ * status, never-re-create, rollout and membership are not its business.
+ */
+export interface Provider<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec = unknown> {
+  /** Every kind that it has a CRD for. Reading these loads no SDK. */
+  kinds: readonly Kind[];
+  cluster: Kind<ClusterSpec>;
+  machine: Kind<MachineSpec>;
+  pool?: Kind<PoolSpec>;
+  /** Loads the SDK. It runs before the caches start, so it may ask for more of them. */
+  open(runtime: Runtime, settings: Settings): Promise<Cloud<ClusterSpec, MachineSpec, PoolSpec>>;
+}
+
+export interface Settings {
+  /** The part of each published rate limit that Keelson may use, above 0 and at most 1. */
+  quotaShare: number;
+}
+
+export interface Cloud<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec = unknown> {
+  /** Called on every pass: keep clients and shared reads between calls. */
+  connect(cluster: ClusterScope<ClusterSpec>): Promise<Drivers<MachineSpec, PoolSpec>>;
+  close(): void;
+}
+
+/** Each driver reads the cloud. A read that fails throws; it never looks like absence. */
+export interface Drivers<MachineSpec = unknown, PoolSpec = unknown> {
+  budget: Budget;
+  cluster(): Promise<Observation<ClusterFacts, "present" | "absent">>;
+  machine(
+    machine: MachineScope<MachineSpec>,
+  ): Promise<Observation<Instance | "absent", MachineWant>>;
+  pool?(pool: PoolScope<PoolSpec>): Promise<PoolObservation>;
+  /** The members of the API server's balancer, and a plan for one instance to join or leave. */
+  balancer?(providerID: string): Promise<Observation<Member[], "member" | "absent">>;
+}
+
+export interface Observation<Facts, Want> {
+  facts: Facts;
+  /** What exists, by the key of the change that would create it. */
+  ids: Ids;
+  /** Tokens of creates that the cloud accepted and then failed. */
+  failedTokens?: string[];
+  /** Written to the object before any change is applied. */
+  record?: Edit;
+  /** The provider's own fields of status. */
+  status?: Record<string, unknown>;
+  /** Steps in an order that meets their needs. It may look things up, and never writes. */
+  plan(want: Want): Step[] | Promise<Step[]>;
+}
+
+/** An object as a provider sees it: without status, which is output and never input. */
+export type Subject<Spec> = Omit<CustomObject<Spec>, "status">;
+
+export interface ClusterScope<Spec = unknown> {
+  object: Subject<Spec>;
+  /** Random, and marked on everything that is created for the cluster. */
+  id: string;
+  /** The name of the Cluster, which need not be that of `object`. */
+  name: string;
+  apiServerPort: number | undefined;
+}
+
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+
+export interface ClusterFacts {
+  /** Once the balancer can serve. */
+  endpoint?: Endpoint;
+  domains: { name: string; controlPlane: boolean }[];
+}
+
+export interface MachineScope<Spec = unknown> {
+  object: Subject<Spec>;
+  /** The name of the Machine. */
+  name: string;
+  controlPlane: boolean;
+  version: string | undefined;
+  failureDomain: string | undefined;
+  /** Set once an instance is known to have existed. */
+  providerID: string | undefined;
+  /** The token of a launch whose result no read has shown yet. */
+  launchToken: string | undefined;
+}
+
+/** The key of the change that launches a machine. Its id is the providerID. */
+export const INSTANCE = "instance";
+
+export interface Instance {
+  providerID: string;
+  state: "pending" | "running" | "stopped" | "terminating" | "terminated";
+  /** The cloud's own account of why it is not running. */
+  cause?: string;
+  zone?: string;
+  interruptible?: boolean;
+  addresses: {
+    type: "Hostname" | "InternalIP" | "ExternalIP" | "InternalDNS" | "ExternalDNS";
+    address: string;
+  }[];
+}
+
+/**
+ * "launched" is asked for only while no instance has ever existed. "booting" and "booted" keep an
+ * instance in line with its spec; with "booted", staged bootstrap data is no longer needed.
+ */
+export type MachineWant = "launched" | "booting" | "booted" | "absent";
+
+export interface Member {
+  providerID: string;
+  /** The balancer sends it traffic. */
+  serving: boolean;
+}
+
+export interface PoolScope<Spec = unknown> {
+  object: Subject<Spec>;
+  version: string | undefined;
+  failureDomains: readonly string[];
+}
+
+export interface PoolInstance {
+  providerID: string;
+  /** "held": protected or on standby, so a rollout cannot replace it. */
+  state: "pending" | "running" | "held" | "leaving";
+  /** The marks of the template that it was launched from. Without them it counts as current. */
+  hash?: string;
+  content?: string;
+}
+
+export interface PoolFacts {
+  group?: { providerID: string; size: number; instances: PoolInstance[] };
+  /** The marks on the template that the group launches from. */
+  template?: Partial<Fingerprint> & { hash?: string };
+}
+
+export interface PoolObservation extends Observation<PoolFacts, PoolWant | "absent"> {
+  /** Whatever makes an instance outdated when it changes, by the field that a user would edit. */
+  rolloutInputs(): Promise<Record<string, unknown>>;
+}
+
+export interface PoolWant {
+  replicas: number;
+  /** An autoscaler owns the size, so `replicas` serves only to create the group. */
+  autoscaled: boolean;
+  /** "settings" writes a template from the spec; "bootstrap" only puts new data in the last one. */
+  template?: { write: "settings" | "bootstrap"; hash: string };
+  /** Instances to replace, what changed, and when it did. */
+  rollout?: { outdated: string[]; cause: string; since: number };
+}
+
+/** The key of the steps that start or follow a rollout. */
+export const ROLLOUT = "rollout";

@@ -1,0 +1,188 @@
+import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
+import type { KubeConfig } from "./kubeconfig.ts";
+import { apiVersionOf, type KubeObject, type ObjectName, type Resource } from "./objects.ts";
+import { hasStatus, KubeError, type Request, Transport } from "./transport.ts";
+
+export interface Scope {
+  namespace?: string;
+  metadataOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export interface WatchEvent<T> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: T;
+}
+
+export interface ClientOptions {
+  timeoutMs?: number;
+  /** Runs just before each write is sent, and throws when this process may no longer write. */
+  fence?: () => void;
+}
+
+type WireEvent<T> = WatchEvent<T> | { type: "ERROR"; object: { code: number; message: string } };
+
+function pathOf(resource: Resource, { namespace, name }: Partial<ObjectName>): string {
+  const scope = namespace === undefined || resource.clusterScoped ? [] : ["namespaces", namespace];
+  const segments = [...scope, resource.plural, ...(name === undefined ? [] : [name])];
+  const root = `/${resource.group === "" ? "api" : "apis"}/${apiVersionOf(resource)}`;
+  return `${root}/${segments.map(encodeURIComponent).join("/")}`;
+}
+
+function acceptMetadata(kind: string, scope: Scope): Record<string, string> {
+  return scope.metadataOnly ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1` } : {};
+}
+
+/** Uncached reads and writes of any kind of object. */
+export class KubeClient {
+  readonly #transport: Transport;
+  readonly #timeoutMs: number;
+  readonly #fence: (() => void) | undefined;
+  readonly #discovered = new Map<string, Resource>();
+
+  constructor(config: KubeConfig, options: ClientOptions = {}) {
+    this.#transport = new Transport(config);
+    this.#timeoutMs = options.timeoutMs ?? 30_000;
+    this.#fence = options.fence;
+  }
+
+  /** Undefined means that the server said 404. Every other failure throws. */
+  get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined> {
+    return this.#unlessAbsent({ method: "GET", path: pathOf(resource, name) });
+  }
+
+  async *pages<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: Scope = {},
+    pageSize = 500,
+  ): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    do {
+      const page: Page<T> = await this.call({
+        method: "GET",
+        path: pathOf(resource, scope),
+        query: { limit: String(pageSize), continue: next },
+        headers: acceptMetadata("PartialObjectMetadataList", scope),
+        signal: scope.signal,
+      });
+      yield page;
+      next = page.metadata.continue;
+    } while (next);
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(resource, scope)) items.push(...page.items);
+    return items;
+  }
+
+  /** The server ends the watch after `seconds`; one that stays open much longer is frozen. */
+  async *watch<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: Scope,
+    { resourceVersion, seconds }: { resourceVersion: string; seconds: number },
+  ): AsyncGenerator<WatchEvent<T>> {
+    const body = await this.#transport.open({
+      method: "GET",
+      path: pathOf(resource, scope),
+      query: {
+        watch: "true",
+        allowWatchBookmarks: "true",
+        timeoutSeconds: String(seconds),
+        resourceVersion,
+      },
+      headers: acceptMetadata("PartialObjectMetadata", scope),
+      timeoutMs: seconds * 1250 + 1000,
+      signal: scope.signal,
+    });
+    try {
+      for await (const line of createInterface({ input: body })) {
+        const event = JSON.parse(line) as WireEvent<T>;
+        if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
+        yield event;
+      }
+    } finally {
+      body.destroy();
+    }
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    return this.call({
+      method: "POST",
+      path: pathOf(resource, { namespace: object.metadata.namespace }),
+      body: { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object },
+    });
+  }
+
+  /** Fails with 409 when the object has changed since `object` was read. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: T, part?: "status"): Promise<T> {
+    return this.call({
+      method: "PUT",
+      path: pathOf(resource, object.metadata) + (part ? `/${part}` : ""),
+      body: { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object },
+    });
+  }
+
+  /** A JSON merge patch: null removes a field, and a `resourceVersion` makes it conditional. */
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    patch: object,
+    part?: "status",
+  ): Promise<T> {
+    return this.call({
+      method: "PATCH",
+      path: pathOf(resource, name) + (part ? `/${part}` : ""),
+      headers: { "content-type": "application/merge-patch+json" },
+      body: patch,
+    });
+  }
+
+  async delete(resource: Resource, name: ObjectName): Promise<void> {
+    await this.#unlessAbsent({ method: "DELETE", path: pathOf(resource, name) });
+  }
+
+  /** Finds a kind that only a reference names. Undefined means that it is not installed. */
+  async discover(group: string, kind: string): Promise<Resource | undefined> {
+    const known = this.#discovered.get(`${group}/${kind}`);
+    if (known) return known;
+    const path = `/apis/${encodeURIComponent(group)}`;
+    type Group = { versions: { version: string }[] };
+    const served = await this.#unlessAbsent<Group>({ method: "GET", path });
+    for (const { version } of served?.versions ?? []) {
+      type Version = { resources: { name: string; kind: string }[] };
+      const { resources } = await this.call<Version>({ method: "GET", path: `${path}/${version}` });
+      const match = resources.find((each) => each.kind === kind && !each.name.includes("/"));
+      if (!match) continue;
+      const resource = { group, version, kind, plural: match.name };
+      this.#discovered.set(`${group}/${kind}`, resource);
+      return resource;
+    }
+    return undefined;
+  }
+
+  async call<T>(request: Omit<Request, "timeoutMs" | "beforeSend">): Promise<T> {
+    const beforeSend = request.method === "GET" ? undefined : this.#fence;
+    const body = await this.#transport.open({ ...request, timeoutMs: this.#timeoutMs, beforeSend });
+    return (await json(body)) as T;
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  async #unlessAbsent<T>(request: Pick<Request, "method" | "path">): Promise<T | undefined> {
+    try {
+      return await this.call<T>(request);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+}

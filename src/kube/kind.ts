@@ -1,0 +1,105 @@
+import { z } from "zod";
+import type { KubeObject, Resource } from "./objects.ts";
+import { type OpenApiSchema, toOpenApi, unsupportedPaths } from "./schema.ts";
+
+export interface CustomObject<Spec = unknown> extends KubeObject {
+  spec: Spec;
+  status?: Record<string, unknown>;
+}
+
+/** Something wrong with one field. */
+export interface Finding {
+  path: string;
+  problem: string;
+  /** The value is valid upstream, but Keelson does not implement it. */
+  unsupported?: boolean;
+}
+
+export interface Column {
+  name: string;
+  jsonPath: string;
+  type?: "string" | "integer" | "date";
+  /** Above zero, shown only by `kubectl get -o wide`. */
+  priority?: number;
+}
+
+export interface KindDefinition<Spec> extends Omit<Resource, "objectType"> {
+  description: string;
+  shortNames?: string[];
+  /** For the CRD. */
+  labels?: Record<string, string>;
+  columns?: Column[];
+  spec: z.ZodType<Spec>;
+  status?: z.ZodType;
+  /** What the schema cannot say. Paths start at `spec`. */
+  rules?(spec: Spec): Finding[];
+}
+
+/** A kind of ours: one definition gives its type, its CRD and its checks. */
+export interface Kind<Spec = unknown> extends KindDefinition<Spec>, Resource<CustomObject<Spec>> {
+  validate(spec: Spec): Finding[];
+}
+
+export function defineKind<Spec>(definition: KindDefinition<Spec>): Kind<Spec> {
+  let openApi: OpenApiSchema | undefined;
+  return {
+    ...definition,
+    validate(spec) {
+      openApi ??= toOpenApi(definition.spec);
+      const refused = unsupportedPaths(openApi, spec, "spec").map((path) => ({
+        path,
+        problem: "is not implemented by Keelson",
+        unsupported: true,
+      }));
+      return [...refused, ...(definition.rules?.(spec) ?? [])];
+    },
+  };
+}
+
+export function toCrd(kind: Kind): object {
+  const root = z.object({
+    apiVersion: z.string().optional(),
+    kind: z.string().optional(),
+    metadata: z.object({}).optional(),
+    spec: kind.spec,
+    ...(kind.status && { status: kind.status.optional() }),
+  });
+  const schema = toOpenApi(root.describe(kind.description));
+  delete schema.properties?.metadata?.properties;
+  const columns = (kind.columns ?? []).map((column) => ({ type: "string", ...column }));
+  const age = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
+  const version = {
+    name: kind.version,
+    served: true,
+    storage: true,
+    ...(kind.status && { subresources: { status: {} } }),
+    additionalPrinterColumns: [...columns, age],
+    schema: { openAPIV3Schema: withoutOurKeywords(schema) },
+  };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${kind.plural}.${kind.group}`, labels: kind.labels },
+    spec: {
+      group: kind.group,
+      scope: kind.clusterScoped ? "Cluster" : "Namespaced",
+      names: {
+        kind: kind.kind,
+        listKind: `${kind.kind}List`,
+        plural: kind.plural,
+        singular: kind.kind.toLowerCase(),
+        shortNames: kind.shortNames,
+        categories: ["cluster-api"],
+      },
+      versions: [version],
+    },
+  };
+}
+
+function withoutOurKeywords(schema: OpenApiSchema): unknown {
+  return JSON.parse(
+    JSON.stringify(schema, (key, value: unknown) =>
+      key === "unsupportedUnless" ? undefined : value,
+    ),
+  );
+}

@@ -1,0 +1,21 @@
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+
+export type { KubeConfig };
+
+/** Loads the named file, or else `KUBECONFIG`, `~/.kube/config` or the pod's service account. */
+export function loadKubeconfig(path?: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    if (path === undefined) config.loadFromDefault();
+    else config.loadFromFile(path);
+  } catch (error) {
+    // After its first line a YAML error quotes the file, credentials included.
+    const [cause] = (error as Error).message.split("\n");
+    // oxlint-disable-next-line preserve-caught-error
+    throw new Error(`cannot load kubeconfig ${path ?? "from the environment"}: ${cause}`);
+  }
+  if (config.getCurrentCluster() === null) {
+    throw new Error(`kubeconfig ${path ?? "from the environment"} has no current context`);
+  }
+  return config;
+}

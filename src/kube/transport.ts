@@ -1,0 +1,92 @@
+import type { IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import type { KubeConfig } from "./kubeconfig.ts";
+
+export class KubeError extends Error {
+  override readonly name = "KubeError";
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, code: number): boolean {
+  return error instanceof KubeError && error.code === code;
+}
+
+export interface Request {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** For the whole exchange, body included: a frozen connection raises no error by itself. */
+  timeoutMs: number;
+  signal?: AbortSignal;
+  /** Runs after credentials are fetched, which can be slow, and may throw to call it off. */
+  beforeSend?: () => void;
+}
+
+/** HTTPS to one API server, over connections that are kept alive. */
+export class Transport {
+  readonly #agent = new https.Agent({ keepAlive: true });
+
+  constructor(private readonly config: KubeConfig) {}
+
+  /** Resolves to the body of a successful response; any other status throws a `KubeError`. */
+  async open(request: Request): Promise<IncomingMessage> {
+    const response = await this.#send(request);
+    const code = response.statusCode ?? 0;
+    if (code >= 200 && code < 300) return response;
+    const body = await text(response);
+    const isStatus = response.headers["content-type"] === "application/json";
+    const message = isStatus ? (JSON.parse(body) as { message?: string }).message : undefined;
+    throw new KubeError(code, message ?? `${request.method} ${request.path}: HTTP ${code}`);
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #send(request: Request): Promise<IncomingMessage> {
+    const cluster = this.config.getCurrentCluster();
+    const url = new URL(`${cluster?.server.replace(/\/$/, "")}${request.path}`);
+    for (const [name, value] of Object.entries(request.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(name, value);
+    }
+    const options: https.RequestOptions = {
+      method: request.method,
+      signal: request.signal,
+      headers: {
+        accept: "application/json",
+        "content-type": "application/json",
+        // Also the name under which the API server records the fields that we write.
+        "user-agent": "keelson",
+        ...request.headers,
+      },
+    };
+    await this.config.applyToHTTPSOptions(options);
+    if (!cluster?.proxyUrl) options.agent = this.#agent;
+    request.beforeSend?.();
+
+    return new Promise((resolve, reject) => {
+      let incoming: IncomingMessage | undefined;
+      const outgoing = https.request(url, options, (response) => resolve((incoming = response)));
+      const deadline = setTimeout(() => {
+        const silence = `${request.method} ${request.path}: no answer in ${request.timeoutMs} ms`;
+        (incoming ?? outgoing).destroy(new Error(silence));
+        this.#dropIdleConnections();
+      }, request.timeoutMs);
+      outgoing.on("close", () => clearTimeout(deadline)).on("error", reject);
+      outgoing.end(request.body === undefined ? undefined : JSON.stringify(request.body));
+    });
+  }
+
+  /** What froze one connection has probably frozen its neighbours. */
+  #dropIdleConnections(): void {
+    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+  }
+}

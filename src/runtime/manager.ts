@@ -1,0 +1,143 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { hostname } from "node:os";
+import { Cache } from "../kube/cache.ts";
+import { KubeClient } from "../kube/client.ts";
+import { type Clock, pause, systemClock } from "../kube/clock.ts";
+import type { KubeConfig } from "../kube/kubeconfig.ts";
+import { Election, type LeaseTiming } from "../kube/lease.ts";
+import { keyOf, type ObjectName } from "../kube/objects.ts";
+import { Recorder } from "./events.ts";
+import type { Logger } from "./log.ts";
+import { Metrics } from "./metrics.ts";
+import type { WorkQueue } from "./queue.ts";
+import { FencedError, type Runtime } from "./runtime.ts";
+
+export interface ManagerOptions {
+  kubeconfig: KubeConfig;
+  log: Logger;
+  syncPeriodMs: number;
+  namespace?: string;
+  watchFilter?: string;
+  clock?: Clock;
+  /** The manager works only while it holds all of these. */
+  leadership?: { leases: ObjectName[]; timing: LeaseTiming };
+}
+
+/** Controllers that start and stop with the manager. */
+export interface Component {
+  queues: WorkQueue[];
+  close(): void;
+}
+
+/** Under the 30 seconds that Kubernetes allows a pod by default. */
+const DRAIN_MS = 20_000;
+
+/** Runs controllers while it leads, and makes sure that nothing is written when it does not. */
+export class Manager {
+  readonly runtime: Runtime;
+  readonly #components: Component[] = [];
+  readonly #elections: Election[];
+  readonly #leaseClient: KubeClient;
+  #working = false;
+
+  constructor(private readonly options: ManagerOptions) {
+    const { kubeconfig, log, leadership, clock = systemClock, syncPeriodMs, watchFilter } = options;
+    const fence = (): void => {
+      if (!this.#working || !this.#elections.every(({ leading }) => leading)) {
+        throw new FencedError();
+      }
+    };
+    const client = new KubeClient(kubeconfig, { fence });
+    const cache = new Cache(client, log, options.namespace);
+    const recorder = new Recorder(client, clock, log);
+    const metrics = new Metrics();
+    this.runtime = {
+      client,
+      cache,
+      clock,
+      log,
+      metrics,
+      recorder,
+      fence,
+      syncPeriodMs,
+      watchFilter,
+    };
+
+    // Connections of its own, and a short timeout, so that one hung request costs no term.
+    const timeoutMs = leadership && leadership.timing.renewDeadlineMs / 3;
+    this.#leaseClient = new KubeClient(kubeconfig, { timeoutMs });
+    const identity = `${hostname()}_${randomUUID()}`;
+    this.#elections = (leadership?.leases ?? [])
+      // One order for all managers, or two could each hold what the other waits for.
+      .toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))
+      .map((name) => new Election(this.#leaseClient, name, identity, leadership!.timing, log));
+  }
+
+  /** The caches are filled. A standby is ready too, or a rolling update could never finish. */
+  get ready(): boolean {
+    return this.runtime.cache.informers.every(({ synced }) => synced);
+  }
+
+  get idle(): boolean {
+    return this.#working && this.#queues.every(({ idle }) => idle);
+  }
+
+  add(component: Component): void {
+    this.#components.push(component);
+  }
+
+  /** Resolves after a clean stop, once `stop` fires. Rejects when a Lease is lost. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { log, cache, metrics } = this.runtime;
+    const ending = new AbortController();
+    const renewing = new AbortController();
+    const holds: Promise<void>[] = [];
+    let lost = false;
+    if (stop.aborted) ending.abort();
+    stop.addEventListener("abort", () => ending.abort(), { once: true });
+
+    await cache.run(ending.signal);
+    for (const election of this.#elections) {
+      if (!ending.signal.aborted) log.info("waiting for the Lease");
+      await election.acquire(ending.signal);
+      if (!election.leading) break;
+      const held = election.hold(renewing.signal).then(() => {
+        lost ||= !renewing.signal.aborted;
+        ending.abort();
+      });
+      holds.push(held);
+    }
+    if (!ending.signal.aborted) {
+      this.#working = true;
+      metrics.leader.set(1);
+      for (const queue of this.#queues) queue.start();
+      log.info("controllers started");
+      await once(ending.signal, "abort");
+    }
+
+    const drained = Promise.all(this.#queues.map((queue) => queue.stop())).then(() => true);
+    const clean = !lost && (await Promise.race([drained, pause(DRAIN_MS, renewing.signal)]));
+    this.halt();
+    renewing.abort();
+    await Promise.all(holds);
+    // With a write possibly still in flight, the Lease is left to run out instead.
+    if (clean) await Promise.all(this.#elections.map((election) => election.release()));
+    this.#leaseClient.close();
+    if (lost)
+      throw new Error("the Lease could not be renewed in time, so this manager has stopped");
+    log.info("stopped");
+  }
+
+  /** Refuses every further write, and cuts the connections of those in flight. */
+  halt(): void {
+    this.#working = false;
+    this.runtime.metrics.leader.set(0);
+    for (const component of this.#components) component.close();
+    this.runtime.client.close();
+  }
+
+  get #queues(): WorkQueue[] {
+    return this.#components.flatMap(({ queues }) => queues);
+  }
+}

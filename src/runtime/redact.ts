@@ -1,0 +1,21 @@
+/** A kubeadm bootstrap token. */
+export const JOIN_TOKEN = /(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])/g;
+
+const SECRET_SHAPES = [
+  JOIN_TOKEN,
+  /-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*PRIVATE KEY-----|$)/g,
+  /\b(AKIA|ASIA)[A-Z0-9]{16}\b/g,
+  // User data, session tokens and signed tokens, as an error might quote them.
+  /[A-Za-z0-9+/_-]{120,}={0,2}/g,
+];
+
+/** The last line of defence, for text that others wrote and we pass on. */
+export function redact(text: string): string {
+  return SECRET_SHAPES.reduce((clean, shape) => clean.replace(shape, "[redacted]"), text);
+}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return redact(String(error));
+  // A connection that fails on every address has a code and no message.
+  return redact(error.message || ((error as NodeJS.ErrnoException).code ?? error.name));
+}
