@@ -1,0 +1,73 @@
+# All that `keelson manager --provider aws` may do. The tests and the demo run under these roles.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: keelson-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: keelson-aws
+  namespace: keelson-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-aws
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsclusters, awsmachines, awsmachinepools]
+    verbs: [list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsclusters/status, awsmachines/status, awsmachinepools/status]
+    verbs: [update]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsclustercontrolleridentities]
+    verbs: [list, watch, create]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  # Patched for the pre-drain hook, and for the replicas of an autoscaled pool.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines, machinepools]
+    verbs: [list, watch, patch]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  # For an identity's namespace selector.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: keelson-aws
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-aws }
+subjects:
+  - { kind: ServiceAccount, name: keelson-aws, namespace: keelson-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: keelson-aws-leader-election
+  namespace: keelson-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: keelson-aws-leader-election
+  namespace: keelson-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson-aws-leader-election }
+subjects:
+  - { kind: ServiceAccount, name: keelson-aws, namespace: keelson-system }

@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { contractLabels, INFRASTRUCTURE_GROUP } from "../../../src/capi/schema.ts";
+import type { Finding } from "../../../src/kube/kind.ts";
+import { fields, int64, stringMap, strings } from "../../../src/kube/schema.ts";
+
+export const API = {
+  group: INFRASTRUCTURE_GROUP,
+  version: "v1beta2",
+  labels: contractLabels("v1beta2"),
+};
+
+export const text = z.string();
+export const flag = z.boolean();
+export const toggle = z.enum(["enabled", "disabled"]);
+export const hostnameType = z.enum(["ip-name", "resource-name"]);
+
+export const tags = stringMap.describe("Tags for the AWS resources, beside Keelson's own.");
+
+export const resourceReference = fields({
+  id: text,
+  filters: z.array(z.object({ name: text, values: strings })).describe("EC2 Describe filters."),
+});
+export type ResourceReference = z.infer<typeof resourceReference>;
+
+export const identityReference = z.object({
+  kind: z.enum([
+    "AWSClusterControllerIdentity",
+    "AWSClusterRoleIdentity",
+    "AWSClusterStaticIdentity",
+  ]),
+  name: text.min(1),
+});
+
+export const elasticIpPool = fields({
+  publicIpv4Pool: text.max(30),
+  publicIpv4PoolFallbackOrder: z.enum(["amazon-pool", "none"]),
+});
+
+export const imageLookup = {
+  imageLookupFormat: text.describe("An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?."),
+  imageLookupOrg: text.describe("The account that owns the AMI."),
+  imageLookupBaseOS: text.describe("The value of {{.BaseOS}}; ubuntu-24.04 unless given."),
+};
+
+export const ingressRule = fields(
+  {
+    description: text,
+    protocol: z.enum(["-1", "4", "tcp", "udp", "icmp", "58", "50"]),
+    fromPort: int64,
+    toPort: int64,
+    cidrBlocks: strings,
+    ipv6CidrBlocks: strings,
+    sourceSecurityGroupIds: strings,
+    sourceSecurityGroupRoles: z.array(
+      z.enum(["bastion", "node", "controlplane", "apiserver-lb", "lb", "node-eks-additional"]),
+    ),
+    natGatewaysIPsSource: flag.describe("Allows the addresses of the cluster's NAT gateways."),
+  },
+  "description",
+  "protocol",
+  "fromPort",
+  "toPort",
+);
+export type IngressRule = z.infer<typeof ingressRule>;
+
+/** One finding when `wrong` holds, none otherwise. */
+export function when(wrong: unknown, path: string, problem: string): Finding[] {
+  return wrong ? [{ path, problem }] : [];
+}
+
+export function notImplemented(wrong: unknown, path: string, what: string): Finding[] {
+  const problem = `asks for ${what}, which is not implemented by Keelson`;
+  return wrong ? [{ path, problem, unsupported: true }] : [];
+}
+
+// AWS allows 50, and Keelson puts up to 12 of its own on one resource.
+const MAX_USER_TAGS = 38;
+
+export function checkTags(given: Record<string, string> | undefined, path: string): Finding[] {
+  const entries = Object.entries(given ?? {});
+  return [
+    ...when(entries.length > MAX_USER_TAGS, path, `holds more than ${MAX_USER_TAGS} tags`),
+    ...entries.flatMap(([key, value]) => {
+      const at = `${path}[${JSON.stringify(key)}]`;
+      return [
+        ...when(/^(aws:|keelson\.dev\/)/i.test(key), at, "has a reserved prefix"),
+        ...when(key.length < 1 || key.length > 128, at, "needs a key of 1 to 128 characters"),
+        ...when(value.length > 256, at, "has a value of more than 256 characters"),
+      ];
+    }),
+  ];
+}
+
+export function checkReference({ id, filters }: ResourceReference, path: string): Finding[] {
+  return when(Boolean(id) === Boolean(filters?.length), path, "needs either id or filters");
+}
+
+export function checkReferences(list: ResourceReference[] | undefined, path: string): Finding[] {
+  return (list ?? []).flatMap((each, index) => checkReference(each, `${path}[${index}]`));
+}
+
+export const LOOKUP_PLACEHOLDER = /\{\{\s*\.(BaseOS|K8sVersion)\s*\}\}/g;
+
+export function checkLookupFormat(format: string | undefined, path: string): Finding[] {
+  const other = format?.replace(LOOKUP_PLACEHOLDER, "").includes("{{");
+  return notImplemented(other, path, "a template action other than .BaseOS and .K8sVersion");
+}

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import type { Finding } from "../../../src/kube/kind.ts";
+import { fields, int64, unsupported } from "../../../src/kube/schema.ts";
+import {
+  checkLookupFormat,
+  checkReferences,
+  flag,
+  hostnameType,
+  imageLookup,
+  resourceReference,
+  text,
+  toggle,
+  when,
+} from "./common.ts";
+
+/** What an AWSMachine and a pool's launch template both say of an instance. */
+
+const volume = fields(
+  {
+    size: int64.min(8).describe("In GiB."),
+    deviceName: text.describe("For a root volume, the image decides."),
+    type: text,
+    iops: int64,
+    throughput: int64,
+    encrypted: flag,
+    encryptionKey: text,
+  },
+  "size",
+);
+export type Volume = z.infer<typeof volume>;
+
+export const instanceFields = {
+  instanceType: text.describe("Such as t3.large."),
+  ami: fields({
+    id: text.describe("Unless given, the newest image that matches the look-up."),
+    eksLookupType: unsupported(
+      z.enum(["AmazonLinux", "AmazonLinuxGPU", "AmazonLinux2023", "AmazonLinux2023GPU"]),
+    ),
+  }),
+  ...imageLookup,
+  iamInstanceProfile: text.describe("The name of an instance profile."),
+  sshKeyName: text.describe('The name of a key pair; "" for no key.'),
+  rootVolume: volume,
+  nonRootVolumes: z.array(volume),
+  additionalSecurityGroups: z.array(resourceReference),
+  instanceMetadataOptions: fields({
+    httpEndpoint: toggle.default("enabled"),
+    httpProtocolIpv6: toggle.default("disabled"),
+    httpPutResponseHopLimit: int64.min(1).max(64).default(1),
+    httpTokens: z.enum(["optional", "required"]).default("optional"),
+    instanceMetadataTags: toggle.default("disabled"),
+  }),
+  privateDnsName: fields({
+    enableResourceNameDnsAAAARecord: flag,
+    enableResourceNameDnsARecord: flag,
+    hostnameType,
+  }),
+  capacityReservationId: unsupported(text),
+  capacityReservationPreference: unsupported(
+    z.enum(["", "None", "CapacityReservationsOnly", "Open"]),
+    "Open",
+  ),
+  marketType: unsupported(z.enum(["OnDemand", "Spot", "CapacityBlock"]), "OnDemand"),
+  spotMarketOptions: unsupported(fields({ maxPrice: text })),
+};
+export type InstanceSpec = Partial<z.infer<z.ZodObject<typeof instanceFields>>>;
+
+export const ignition = fields({
+  version: z.enum(["2.3", "3.0", "3.1", "3.2", "3.3", "3.4"]),
+  storageType: z.enum(["ClusterObjectStore", "UnencryptedUserData"]).default("ClusterObjectStore"),
+  proxy: fields({ httpProxy: text, httpsProxy: text, noProxy: z.array(text.max(2048)).max(64) }),
+  tls: fields({ certificateAuthorities: z.array(text.max(65_536)).max(64) }),
+});
+
+export function checkInstance(spec: InstanceSpec, path: string): Finding[] {
+  return [
+    ...when(!spec.instanceType, `${path}.instanceType`, "is required"),
+    ...checkLookupFormat(spec.imageLookupFormat, `${path}.imageLookupFormat`),
+    ...checkReferences(spec.additionalSecurityGroups, `${path}.additionalSecurityGroups`),
+    ...(spec.nonRootVolumes ?? []).flatMap(({ deviceName }, index) =>
+      when(!deviceName, `${path}.nonRootVolumes[${index}].deviceName`, "is required"),
+    ),
+  ];
+}

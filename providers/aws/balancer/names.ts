@@ -1,0 +1,29 @@
+import { blake2b } from "@noble/hashes/blake2";
+import type { ClusterScope } from "../../../src/cloud/provider.ts";
+import type { AWSClusterSpec } from "../api/cluster.ts";
+
+const MAX_NAME_LENGTH = 32;
+
+function base36Digest(text: string, length: number): string {
+  const bytes = blake2b(Buffer.from(text), { dkLen: length });
+  return Array.from(bytes, (byte) => (byte % 36).toString(36)).join("");
+}
+
+/** The name that CAPA would give it. */
+export function balancerNameOf({ object, name }: ClusterScope<AWSClusterSpec>): string {
+  const given = object.spec.controlPlaneLoadBalancer?.name;
+  if (given) return given;
+  const qualified = `${object.metadata.namespace}-${name}`;
+  const plain = `${qualified.replaceAll(".", "-")}-apiserver`;
+  return plain.length <= MAX_NAME_LENGTH ? plain : `${base36Digest(qualified, 28)}-k8s`;
+}
+
+/** CAPA's form. Its suffix is random; ours follows from the cluster, so it can be found again. */
+export function targetGroupNameOf(clusterId: string): string {
+  return `apiserver-target-${base36Digest(clusterId, 5)}`;
+}
+
+/** Tells an endpoint that a balancer gave us from a name that the user keeps in DNS. */
+export function isBalancerHost(host: string | undefined): boolean {
+  return /\.elb\.([a-z0-9-]+\.)?amazonaws\.com(\.cn)?$/.test(host ?? "");
+}

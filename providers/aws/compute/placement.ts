@@ -1,0 +1,111 @@
+import {
+  type Filter,
+  paginateDescribeSecurityGroups,
+  paginateDescribeSubnets,
+  type Subnet,
+} from "@aws-sdk/client-ec2";
+import { RECHECK_MS } from "../../../src/cloud/execute.ts";
+import { Halt, refuse, waiting } from "../../../src/runtime/outcome.ts";
+import { collect } from "../account/paging.ts";
+import type { ResourceReference } from "../api/common.ts";
+import { groupKey, type GroupRole } from "../network/ingress.ts";
+import { type Placement, RECENT_MS, type Site } from "../site.ts";
+import { CAPA, exactly, tagOf, withKey } from "../tags.ts";
+
+/** Where in its cluster's network an instance goes, as the cloud tells it. */
+
+const PLACEMENT_MAX_AGE_MS = 10 * 60_000;
+const REFERENCE_MAX_AGE_MS = 2 * 60_000;
+
+/** Looks again before it believes that a part of the cluster is missing. */
+async function fromPlacement<T>(
+  { reads }: Site,
+  what: string,
+  pick: (placement: Placement) => T | undefined,
+): Promise<T> {
+  const picked =
+    pick(await reads.placement.get(PLACEMENT_MAX_AGE_MS)) ??
+    pick(await reads.placement.get(RECENT_MS));
+  if (picked !== undefined) return picked;
+  throw new Halt(waiting("WaitingForCluster", `the cluster has no ${what} yet`, 3 * RECHECK_MS));
+}
+
+export function isPublic(subnet: Subnet): boolean {
+  return tagOf(subnet, `${CAPA}/role`) === "public";
+}
+
+/** In the order of the cluster's spec. */
+export function clusterSubnets(site: Site): Promise<Subnet[]> {
+  const blocks = (site.spec.network?.subnets ?? []).map(({ cidrBlock }) => cidrBlock);
+  return fromPlacement(site, "complete set of subnets", ({ subnets }) => {
+    const listed = blocks.flatMap((block) =>
+      subnets.filter(({ CidrBlock }) => CidrBlock === block),
+    );
+    return blocks.length > 0 && listed.length >= blocks.length ? listed : undefined;
+  });
+}
+
+function filtersOf(
+  site: Site,
+  idFilter: string,
+  { id, filters = [] }: ResourceReference,
+): Filter[] {
+  return [
+    exactly("vpc-id", site.spec.network?.vpc?.id ?? ""),
+    ...(id ? [exactly(idFilter, id)] : []),
+    // Wildcards are the user's to use here.
+    ...filters.map(({ name, values }) => ({ Name: name, Values: values })),
+  ];
+}
+
+function atLeastOne<T>(
+  site: Site,
+  path: string,
+  Filters: Filter[],
+  load: () => Promise<T[]>,
+): Promise<T[]> {
+  return site.aws.lookUp([path, Filters], REFERENCE_MAX_AGE_MS, async () => {
+    const found = await load();
+    return found.length > 0
+      ? found
+      : refuse("InvalidSpec", `${path} matches nothing in the cluster's VPC`);
+  });
+}
+
+export async function subnetsMatching(
+  site: Site,
+  reference: ResourceReference,
+  path: string,
+): Promise<Subnet[]> {
+  const Filters = filtersOf(site, "subnet-id", reference);
+  const found = await atLeastOne(site, path, Filters, () =>
+    collect(paginateDescribeSubnets({ client: site.aws.ec2 }, { Filters }), "Subnets"),
+  );
+  return found.toSorted((a, b) => (a.SubnetId! < b.SubnetId! ? -1 : 1));
+}
+
+/** The cluster's own groups for the role, and those that the spec adds; sorted. */
+export async function securityGroupIds(
+  site: Site,
+  wanted: { controlPlane: boolean; additional: ResourceReference[] | undefined; path: string },
+): Promise<string[]> {
+  const roles: GroupRole[] = wanted.controlPlane ? ["node", "lb", "controlplane"] : ["node", "lb"];
+  const ids: string[] = [];
+  for (const role of roles) {
+    const pick = ({ groups }: Placement): string | undefined =>
+      withKey(groups, groupKey(role))?.GroupId;
+    ids.push(await fromPlacement(site, `${role} security group`, pick));
+  }
+  for (const [index, reference] of (wanted.additional ?? []).entries()) {
+    const Filters = filtersOf(site, "group-id", reference);
+    const path = `${wanted.path}.additionalSecurityGroups[${index}]`;
+    const groups = await atLeastOne(site, path, Filters, () =>
+      collect(
+        paginateDescribeSecurityGroups({ client: site.aws.ec2 }, { Filters }),
+        "SecurityGroups",
+      ),
+    );
+    ids.push(...groups.map(({ GroupId }) => GroupId!));
+  }
+  return [...new Set(ids)].toSorted();
+}

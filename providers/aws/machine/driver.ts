@@ -1,0 +1,174 @@
+import {
+  type Instance as Ec2Instance,
+  type InstanceNetworkInterface,
+  ModifyNetworkInterfaceAttributeCommand,
+} from "@aws-sdk/client-ec2";
+import { orHold, type Step } from "../../../src/cloud/plan.ts";
+import {
+  INSTANCE,
+  type Instance,
+  type MachineWant,
+  type Observation,
+} from "../../../src/cloud/provider.ts";
+import { refuse } from "../../../src/runtime/outcome.ts";
+import { sameMembers } from "../compare.ts";
+import { instanceIdOf, providerIdOf } from "../compute/instances.ts";
+import { ec2Tagger, retag } from "../retag.ts";
+import { RECENT_MS, type Site } from "../site.ts";
+import { formerUserTags, isOwned, rememberUserTags } from "../tags.ts";
+import { groupsOf, type Machine, machineKey, machineTags, planLaunch } from "./launch.ts";
+import { LaunchMemory } from "./memory.ts";
+import { planUnstash } from "./stash.ts";
+import { planTermination } from "./termination.ts";
+
+const STATES = {
+  pending: "pending",
+  running: "running",
+  stopping: "stopped",
+  stopped: "stopped",
+  "shutting-down": "terminating",
+  terminated: "terminated",
+} as const;
+
+function stateOf({ State }: Ec2Instance): Instance["state"] {
+  return STATES[State?.Name ?? "pending"];
+}
+
+function isAlive(instance: Ec2Instance): boolean {
+  return !stateOf(instance).startsWith("terminat");
+}
+
+async function findInstance(
+  { aws, cluster, reads }: Site,
+  machine: Machine,
+): Promise<Ec2Instance | undefined> {
+  const { providerID, launchToken } = machine;
+  const key = machineKey(machine);
+  const instances = await reads.instances.get(RECENT_MS, key);
+  if (providerID === undefined) {
+    // By name alone only while it lives: a dead one may have served an earlier object of this name.
+    return (
+      instances.find(
+        ({ ClientToken }) => launchToken !== undefined && ClientToken === launchToken,
+      ) ?? instances.find((instance) => isOwned(instance, cluster.id, key) && isAlive(instance))
+    );
+  }
+  const id = instanceIdOf(providerID);
+  const instance =
+    instances.find(({ InstanceId }) => InstanceId === id) ?? (await aws.findInstance(id));
+  const launchedByUs = launchToken !== undefined && instance?.ClientToken === launchToken;
+  if (instance && isAlive(instance) && !isOwned(instance, cluster.id, key) && !launchedByUs) {
+    refuse("NameConflict", `spec.providerID: ${id} lacks the tags that mark it as this machine's`);
+  }
+  return instance;
+}
+
+function factsOf(instance: Ec2Instance): Instance {
+  const addresses = [
+    { type: "InternalDNS", address: instance.PrivateDnsName },
+    { type: "InternalIP", address: instance.PrivateIpAddress },
+    { type: "ExternalDNS", address: instance.PublicDnsName },
+    { type: "ExternalIP", address: instance.PublicIpAddress },
+  ] as const;
+  const zone = instance.Placement?.AvailabilityZone;
+  return {
+    providerID: providerIdOf(zone, instance.InstanceId),
+    state: stateOf(instance),
+    cause: instance.StateReason?.Message || undefined,
+    zone,
+    addresses: addresses.flatMap(({ type, address }) => (address ? { type, address } : [])),
+  };
+}
+
+export async function observeMachine(
+  site: Site,
+  machine: Machine,
+): Promise<Observation<Instance | "absent", MachineWant>> {
+  const { object } = machine;
+  const instance = await findInstance(site, machine);
+  const facts = instance && factsOf(instance);
+  const memory = new LaunchMemory(object);
+  const userTags = [site.spec.additionalTags, object.spec.additionalTags];
+  return {
+    facts: facts ?? "absent",
+    ids: { [INSTANCE]: facts?.providerID },
+    record: {
+      spec: { instanceID: instance?.InstanceId },
+      annotations: rememberUserTags(object, userTags, [instance]),
+    },
+    status: instance && { instanceState: instance.State?.Name },
+    async plan(want) {
+      if (want === "launched") return [await planLaunch(site, machine, memory)];
+      const unstash = want === "booting" ? [] : planUnstash(site.aws, memory);
+      if (!instance) return unstash;
+      if (want === "absent") return [...planTermination(site, instance), ...unstash];
+      if (!isAlive(instance) || facts?.state === "pending") return unstash;
+      const groups = await orHold("groups", () => planGroups(site, machine, instance, memory));
+      return [...unstash, ...planTags(site, machine, instance), ...groups];
+    },
+  };
+}
+
+function primaryInterfaceOf({
+  NetworkInterfaces = [],
+}: Ec2Instance): InstanceNetworkInterface | undefined {
+  return NetworkInterfaces.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
+}
+
+function planTags(site: Site, machine: Machine, instance: Ec2Instance): Step[] {
+  // Volumes that outlive the instance were attached by others, such as a CSI driver.
+  const volumes = (instance.BlockDeviceMappings ?? []).filter(
+    ({ Ebs }) => Ebs?.DeleteOnTermination,
+  );
+  const parts = [
+    primaryInterfaceOf(instance)?.NetworkInterfaceId,
+    ...volumes.map(({ Ebs }) => Ebs?.VolumeId),
+  ];
+  const tagger = ec2Tagger(
+    site.aws,
+    instance.InstanceId!,
+    ...parts.filter((id) => id !== undefined),
+  );
+  const writing = (write: Promise<unknown>): Promise<unknown> =>
+    site.reads.instances.writing(machineKey(machine), write);
+  return retag(
+    {
+      ...tagger,
+      set: (tags) => writing(tagger.set(tags)),
+      remove: (keys) => writing(tagger.remove(keys)),
+    },
+    instance,
+    machineTags(site, machine),
+    formerUserTags(machine.object),
+  );
+}
+
+async function planGroups(
+  site: Site,
+  machine: Machine,
+  instance: Ec2Instance,
+  memory: LaunchMemory,
+): Promise<Step[]> {
+  const { NetworkInterfaceId, Groups = [] } = primaryInterfaceOf(instance) ?? {};
+  const attached = Groups.map(({ GroupId }) => GroupId!);
+  const ours = await groupsOf(site, machine);
+  const foreign = attached.filter((id) => !memory.facts.groups.includes(id) && !ours.includes(id));
+  const wanted = [...ours, ...foreign];
+  if (!NetworkInterfaceId || sameMembers(attached, wanted)) return [];
+  return [
+    {
+      key: "groups",
+      summary: `set the security groups of ${instance.InstanceId}`,
+      action: "ec2:ModifyNetworkInterfaceAttribute",
+      async apply({ save }) {
+        await memory.update(save, { groups: [...new Set([...memory.facts.groups, ...ours])] });
+        const command = new ModifyNetworkInterfaceAttributeCommand({
+          NetworkInterfaceId,
+          Groups: wanted,
+        });
+        await site.reads.instances.writing(machineKey(machine), site.aws.ec2.send(command));
+        await memory.update(save, { groups: ours });
+      },
+    },
+  ];
+}

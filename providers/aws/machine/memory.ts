@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { recall } from "../../../src/cloud/intents.ts";
+import type { KubeObject } from "../../../src/kube/objects.ts";
+import type { Edit } from "../../../src/runtime/pass.ts";
+
+const ANNOTATION = "keelson.dev/launch";
+
+const schema = z.object({
+  /** EC2 honours a client token only within one zone, so a repeated launch keeps its subnet. */
+  subnet: z.string().optional(),
+  /** Secrets Manager entries that may exist. Node roles and ours cannot list them. */
+  secrets: z.array(z.string()).default([]),
+  /** The security groups that we attached. Any others on the instance are not ours to remove. */
+  groups: z.array(z.string()).default([]),
+});
+
+/** What a machine writes down before it acts. */
+export class LaunchMemory {
+  #facts: z.infer<typeof schema>;
+
+  constructor(object: KubeObject) {
+    this.#facts = recall(object, ANNOTATION, schema) ?? schema.parse({});
+  }
+
+  get facts(): Readonly<z.infer<typeof schema>> {
+    return this.#facts;
+  }
+
+  async update(
+    save: (edit: Edit) => Promise<void>,
+    changed: Partial<z.infer<typeof schema>>,
+  ): Promise<void> {
+    this.#facts = { ...this.#facts, ...changed };
+    await save({ annotations: { [ANNOTATION]: JSON.stringify(this.#facts) } });
+  }
+}

@@ -1,0 +1,22 @@
+import type { Instance } from "@aws-sdk/client-ec2";
+import { RECHECK_MS } from "../../../src/cloud/execute.ts";
+import type { Step } from "../../../src/cloud/plan.ts";
+import { waiting } from "../../../src/runtime/outcome.ts";
+import { removal } from "../removal.ts";
+import type { Site } from "../site.ts";
+import { KEY_TAG, tagOf } from "../tags.ts";
+
+/** Done only when the instance is terminated: until then it holds its subnet and its groups. */
+export function planTermination({ aws, reads }: Site, instance: Instance): Step[] {
+  const { InstanceId: key = "", State } = instance;
+  if (State?.Name === "terminated") return [];
+  if (State?.Name === "shutting-down") {
+    return [{ key, hold: waiting("Deleting", `${key} is shutting down`, RECHECK_MS) }];
+  }
+  const header = { key, summary: `terminate ${key}`, action: "ec2:TerminateInstances" };
+  return [
+    removal({ ...header, batched: true, slow: true }, () =>
+      reads.instances.writing(tagOf(instance, KEY_TAG) ?? "", aws.terminate(key)),
+    ),
+  ];
+}

@@ -1,0 +1,152 @@
+import {
+  AuthorizeSecurityGroupIngressCommand,
+  CreateSecurityGroupCommand,
+  type IpPermission,
+  RevokeSecurityGroupIngressCommand,
+  type SecurityGroup,
+} from "@aws-sdk/client-ec2";
+import type { Change, Step } from "../../../src/cloud/plan.ts";
+import type { Site } from "../site.ts";
+import { withKey } from "../tags.ts";
+import { type Blueprint, ensure } from "./blueprint.ts";
+import {
+  GROUP_ROLES,
+  groupKey,
+  type GroupRole,
+  ingressOf,
+  type Rule,
+  type Source,
+} from "./ingress.ts";
+import { VPC } from "./vpc.ts";
+
+const PROTOCOL_NAMES: Record<string, string | undefined> = {
+  "1": "icmp",
+  "6": "tcp",
+  "17": "udp",
+  "58": "icmpv6",
+};
+
+/** As EC2 stores a rule: well-known protocols by name, and ports only where they mean something. */
+function normalised({ IpProtocol = "", FromPort, ToPort }: IpPermission): IpPermission {
+  const protocol = PROTOCOL_NAMES[IpProtocol] ?? IpProtocol.toLowerCase();
+  const hasPorts = Object.values(PROTOCOL_NAMES).includes(protocol);
+  return { IpProtocol: protocol, ...(hasPorts && { FromPort, ToPort }) };
+}
+
+/** One permission for each source, which is how EC2 tells rules apart. */
+export function permissionsOf({ IpPermissions = [] }: SecurityGroup): IpPermission[] {
+  return IpPermissions.flatMap((permission) =>
+    (["IpRanges", "Ipv6Ranges", "PrefixListIds", "UserIdGroupPairs"] as const).flatMap((field) =>
+      (permission[field] ?? []).map((source) => ({ ...normalised(permission), [field]: [source] })),
+    ),
+  );
+}
+
+/** Descriptions are left out: two rules that differ in nothing else are one rule to EC2. */
+function identityOf(permission: IpPermission): string {
+  const source =
+    permission.IpRanges?.[0]?.CidrIp ??
+    permission.UserIdGroupPairs?.[0]?.GroupId ??
+    JSON.stringify([permission.Ipv6Ranges, permission.PrefixListIds]);
+  return [permission.IpProtocol, permission.FromPort, permission.ToPort, source].join(" ");
+}
+
+function permissionFor(rule: Rule, source: Source, idOf: (key: string) => string): IpPermission {
+  const {
+    protocol: IpProtocol,
+    fromPort: FromPort,
+    toPort: ToPort,
+    description: Description,
+  } = rule;
+  const from = "literal" in source ? source.literal : idOf(source.key);
+  const ports = normalised({ IpProtocol, FromPort, ToPort });
+  if (from.startsWith("sg-"))
+    return { ...ports, UserIdGroupPairs: [{ GroupId: from, Description }] };
+  return {
+    ...ports,
+    IpRanges: [{ CidrIp: from.includes("/") ? from : `${from}/32`, Description }],
+  };
+}
+
+export function planSecurityGroups(blueprint: Blueprint): Step[] {
+  return [
+    ...GROUP_ROLES.flatMap((role) => planGroup(blueprint, role)),
+    ...GROUP_ROLES.flatMap((role) => planRules(blueprint, role)),
+  ];
+}
+
+function planGroup(blueprint: Blueprint, role: GroupRole): Step[] {
+  const { site, network } = blueprint;
+  const cluster = site.cluster.name;
+  const key = groupKey(role);
+  // EC2 refuses a name that looks like an id.
+  const name = `${cluster.startsWith("sg-") ? "@" : ""}${cluster}-${role}`;
+  const label = { key, name, role, forCloudController: role === "lb" };
+  return ensure(blueprint, withKey(network.groups, key), label, {
+    needs: [VPC],
+    summary: `create security group ${name}`,
+    action: "ec2:CreateSecurityGroup",
+    creates: "deduplicated",
+    type: "security-group",
+    async send(tags, { idOf }) {
+      const Description = `Kubernetes cluster ${cluster}: ${role}`;
+      const input = { ...tags, VpcId: idOf(VPC), GroupName: name, Description };
+      return { id: (await site.aws.ec2.send(new CreateSecurityGroupCommand(input))).GroupId };
+    },
+  });
+}
+
+function planRules(blueprint: Blueprint, role: GroupRole): Step[] {
+  const { site, network, ids } = blueprint;
+  const key = groupKey(role);
+  const group = withKey(network.groups, key);
+  const actual = group ? permissionsOf(group) : [];
+  const present = new Set(actual.map(identityOf));
+  const wanted = new Map(
+    ingressOf(role, site.spec, blueprint).flatMap((rule) =>
+      rule.sources.map((source) => {
+        const identity = identityOf(permissionFor(rule, source, (each) => ids[each] ?? each));
+        return [identity, { rule, source }] as const;
+      }),
+    ),
+  );
+  const missing = [...wanted].flatMap(([identity, each]) => (present.has(identity) ? [] : each));
+  // The workload cluster's cloud controller keeps its own rules in the lb group.
+  const surplus = role === "lb" ? [] : actual.filter((each) => !wanted.has(identityOf(each)));
+
+  const steps: Step[] = [];
+  if (missing.length > 0) {
+    const sources = missing.flatMap(({ source }) => ("key" in source ? source.key : []));
+    steps.push({
+      key: `${key}/allow`,
+      needs: [key, ...sources.map((source) => source.replace(/\/ip$/, ""))],
+      summary: `add ${missing.length} rule(s) to the ${role} security group`,
+      action: "ec2:AuthorizeSecurityGroupIngress",
+      async apply({ idOf }) {
+        const IpPermissions = missing.map(({ rule, source }) => permissionFor(rule, source, idOf));
+        const input = { GroupId: idOf(key), IpPermissions };
+        await site.aws.ec2.send(new AuthorizeSecurityGroupIngressCommand(input));
+      },
+    });
+  }
+  // Only after their replacements are in, so that a changed rule never cuts traffic off.
+  if (group && surplus.length > 0) steps.push(revoke(site, group, surplus, [`${key}/allow`]));
+  return steps;
+}
+
+export function revoke(
+  { aws }: Site,
+  { GroupId, GroupName }: SecurityGroup,
+  IpPermissions: IpPermission[],
+  needs: readonly string[],
+): Change {
+  return {
+    key: `${GroupId}/revoke`,
+    needs,
+    summary: `remove ${IpPermissions.length} rule(s) from security group ${GroupName}`,
+    action: "ec2:RevokeSecurityGroupIngress",
+    async apply() {
+      await aws.ec2.send(new RevokeSecurityGroupIngressCommand({ GroupId, IpPermissions }));
+    },
+  };
+}

@@ -1,0 +1,123 @@
+import {
+  type AutoScalingGroup,
+  DescribeAutoScalingGroupsCommand,
+  DescribeInstanceRefreshesCommand,
+  type InstanceRefresh,
+} from "@aws-sdk/client-auto-scaling";
+import {
+  type Instance,
+  type LaunchTemplate,
+  type LaunchTemplateVersion,
+  paginateDescribeLaunchTemplates,
+  paginateDescribeLaunchTemplateVersions,
+} from "@aws-sdk/client-ec2";
+import { tolerating } from "../../../src/cloud/errors.ts";
+import type { PoolScope } from "../../../src/cloud/provider.ts";
+import { refuse } from "../../../src/runtime/outcome.ts";
+import { collect } from "../account/paging.ts";
+import type { AWSMachinePoolSpec } from "../api/pool.ts";
+import { RECENT_MS, type Site } from "../site.ts";
+import { exactly, isOwned, type Tags, tagsFor } from "../tags.ts";
+
+export const TEMPLATE = "template";
+export const GROUP = "group";
+export const FOLLOWS_TEMPLATE = "group/template";
+
+/** One pool, and all of it that exists and is ours. Its template and group bear its name. */
+export interface Pool extends PoolScope<AWSMachinePoolSpec> {
+  site: Site;
+  name: string;
+  tags: Tags;
+  template?: LaunchTemplate;
+  /** Newest first. */
+  versions: LaunchTemplateVersion[];
+  group?: AutoScalingGroup;
+  /** Newest first. */
+  refreshes: InstanceRefresh[];
+  /** EC2's view of the group's instances, by id. One that has only just launched may be missing. */
+  instances: Map<string, Instance>;
+  /** Something that has the pool's name and is not ours. */
+  namesake?: string;
+}
+
+export async function readPool(site: Site, scope: PoolScope<AWSMachinePoolSpec>): Promise<Pool> {
+  const { name } = scope.object.metadata;
+  const { additionalTags: own, providerID } = scope.object.spec;
+  const key = `pool/${name}`;
+  const [{ template, versions }, { group, refreshes }] = await Promise.all([
+    readTemplate(site, name),
+    readGroup(site, name),
+  ]);
+  const tags = tagsFor(site.cluster, { key, name, role: "node", forCloudController: true, own });
+  const pool: Pool = {
+    ...scope,
+    site,
+    name,
+    tags,
+    versions: [],
+    refreshes: [],
+    instances: new Map(),
+  };
+
+  if (isOwned(template, site.cluster.id, key)) Object.assign(pool, { template, versions });
+  else if (template) pool.namesake = `launch template ${name}`;
+
+  if (group && isOwned(group, site.cluster.id, key)) {
+    Object.assign(pool, { group, refreshes, instances: await readInstances(site, group) });
+  } else if (group && group.AutoScalingGroupARN === providerID) {
+    refuse(
+      "NameConflict",
+      `spec.providerID: group ${name} lacks the tags that mark it as this pool's`,
+    );
+  } else if (group) {
+    pool.namesake = `Auto Scaling group ${name}`;
+  }
+  return pool;
+}
+
+async function readTemplate(
+  { aws }: Site,
+  name: string,
+): Promise<Pick<Pool, "template" | "versions">> {
+  const { ec2: client } = aws;
+  const byName = { Filters: [exactly("launch-template-name", name)] };
+  const [template] = await collect(
+    paginateDescribeLaunchTemplates({ client }, byName),
+    "LaunchTemplates",
+  );
+  if (!template) return { versions: [] };
+  const { LaunchTemplateId } = template;
+  const pages = paginateDescribeLaunchTemplateVersions(
+    { client, pageSize: 200 },
+    { LaunchTemplateId },
+  );
+  const versions = await collect(pages, "LaunchTemplateVersions");
+  return { template, versions: versions.toSorted((a, b) => b.VersionNumber! - a.VersionNumber!) };
+}
+
+async function readGroup({ aws }: Site, name: string): Promise<Pick<Pool, "group" | "refreshes">> {
+  // Refreshes come first: one that has ended must never be paired with the instances it replaced.
+  const history = new DescribeInstanceRefreshesCommand({
+    AutoScalingGroupName: name,
+    MaxRecords: 10,
+  });
+  const earlier = await tolerating(/^ValidationError/, aws.autoScaling.send(history));
+  const byName = new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] });
+  const { AutoScalingGroups: [group] = [] } = await aws.autoScaling.send(byName);
+  return { group, refreshes: earlier?.InstanceRefreshes ?? [] };
+}
+
+async function readInstances(
+  { aws, reads }: Site,
+  group: AutoScalingGroup,
+): Promise<Pool["instances"]> {
+  const listed = new Map(
+    (await reads.instances.get(RECENT_MS)).map((each) => [each.InstanceId, each]),
+  );
+  const found = await Promise.all(
+    (group.Instances ?? []).map(
+      async ({ InstanceId: id }) => listed.get(id) ?? aws.findInstance(id!),
+    ),
+  );
+  return new Map(found.flatMap((instance) => (instance ? [[instance.InstanceId!, instance]] : [])));
+}

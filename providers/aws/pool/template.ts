@@ -1,0 +1,188 @@
+import {
+  CreateLaunchTemplateCommand,
+  CreateLaunchTemplateVersionCommand,
+  DeleteLaunchTemplateVersionsCommand,
+  type RequestLaunchTemplateData,
+} from "@aws-sdk/client-ec2";
+import type { UserData } from "../../../src/bootstrap/user-data.ts";
+import { digestOf } from "../../../src/cloud/digest.ts";
+import type { Change, Step } from "../../../src/cloud/plan.ts";
+import type { PoolWant } from "../../../src/cloud/provider.ts";
+import { refuse, someOf } from "../../../src/runtime/outcome.ts";
+import { blaming } from "../account/errors.ts";
+import { findImage, imageById, imageQueryOf } from "../compute/image.ts";
+import { securityGroupIds } from "../compute/placement.ts";
+import { settingsOf } from "../compute/settings.ts";
+import { cloudInitBytes, encodeUserData } from "../compute/user-data.ts";
+import { tagList, type Tags, tagsOf, tagSpecifications } from "../tags.ts";
+import { type Pool, TEMPLATE } from "./inventory.ts";
+import { imageFoundBy, instanceTagsOf, LOOKUP_TAG, marksFor, OUR_VERSION } from "./marks.ts";
+
+const PATH = "spec.awsLaunchTemplate";
+const NEWEST_KEPT = 2;
+const MAX_VERSIONS_PER_DELETE = 200;
+
+/** What the spec's look-ups and references come to. */
+export interface Resolved {
+  imageId: string;
+  lookup: string | undefined;
+  groups: string[];
+}
+
+export async function resolve({ site, object, version, versions }: Pool): Promise<Resolved> {
+  const spec = object.spec.awsLaunchTemplate;
+  const additional = spec.additionalSecurityGroups;
+  const groups = await securityGroupIds(site, { controlPlane: false, additional, path: PATH });
+  const query = await imageQueryOf(site, { spec, path: PATH, version });
+  if (!query) return { imageId: spec.ami!.id!, lookup: undefined, groups };
+  const lookup = digestOf(query);
+  const imageId =
+    imageFoundBy(lookup, versions) ?? (await findImage(site.aws, query, PATH)).ImageId!;
+  return { imageId, lookup, groups };
+}
+
+/** These names and values make the rollout hash: renaming one would replace every user's nodes. */
+export function rolloutInputsOf(
+  { site, object }: Pool,
+  { imageId, groups }: Resolved,
+): Record<string, unknown> {
+  const spec = object.spec.awsLaunchTemplate;
+  return {
+    ami: imageId,
+    instanceType: spec.instanceType,
+    iamInstanceProfile: spec.iamInstanceProfile,
+    sshKeyName: spec.sshKeyName,
+    rootVolume: spec.rootVolume,
+    nonRootVolumes: spec.nonRootVolumes,
+    instanceMetadataOptions: spec.instanceMetadataOptions,
+    privateDnsName: spec.privateDnsName,
+    additionalSecurityGroups: groups,
+    additionalTags: { ...site.spec.additionalTags, ...object.spec.additionalTags },
+  };
+}
+
+/** A version's data but for the user data, and the tags for its instances but for the marks. */
+interface Base {
+  data: RequestLaunchTemplateData;
+  instanceTags: Tags;
+  sourceVersion?: string;
+}
+
+async function baseFromSpec(pool: Pool, { imageId, lookup, groups }: Resolved): Promise<Base> {
+  const image = await imageById(pool.site.aws, imageId, PATH);
+  return {
+    data: {
+      ...settingsOf(pool.object.spec.awsLaunchTemplate, image),
+      SecurityGroupIds: groups,
+      TagSpecifications: tagSpecifications(pool.tags, "volume"),
+    },
+    instanceTags: { ...pool.tags, ...(lookup && { [LOOKUP_TAG]: lookup }) },
+  };
+}
+
+function baseFromLatest({ versions: [latest] }: Pool): Base {
+  const specifications = latest?.LaunchTemplateData?.TagSpecifications ?? [];
+  return {
+    data: {
+      TagSpecifications: specifications.filter(({ ResourceType }) => ResourceType !== "instance"),
+    },
+    instanceTags: tagsOf(instanceTagsOf(latest)),
+    sourceVersion: String(latest?.VersionNumber),
+  };
+}
+
+function completed(
+  { data, instanceTags }: Base,
+  hash: string,
+  bootstrap: UserData,
+): RequestLaunchTemplateData {
+  const Tags = tagList({ ...instanceTags, ...marksFor(hash, bootstrap.fingerprint) });
+  const mend = `shrink the data in bootstrap Secret ${bootstrap.fingerprint.secret}`;
+  return {
+    ...data,
+    UserData: encodeUserData(cloudInitBytes(bootstrap), { mend }),
+    TagSpecifications: [{ ResourceType: "instance", Tags }, ...(data.TagSpecifications ?? [])],
+  };
+}
+
+export async function planTemplateWrite(
+  pool: Pool,
+  { write, hash }: NonNullable<PoolWant["template"]>,
+  resolved: () => Promise<Resolved>,
+): Promise<Change> {
+  const { site, name, template, versions } = pool;
+  const { ec2 } = site.aws;
+  const base =
+    write === "settings" ? await baseFromSpec(pool, await resolved()) : baseFromLatest(pool);
+  if (!template) {
+    return {
+      key: TEMPLATE,
+      summary: `create launch template ${name}`,
+      action: "ec2:CreateLaunchTemplate",
+      creates: "deduplicated",
+      async boot({ token }, data) {
+        const command = new CreateLaunchTemplateCommand({
+          LaunchTemplateName: name,
+          ClientToken: token,
+          VersionDescription: OUR_VERSION,
+          LaunchTemplateData: completed(base, hash, data),
+          TagSpecifications: tagSpecifications(pool.tags, "launch-template"),
+        });
+        const { LaunchTemplate } = await ec2.send(command).catch(blaming(PATH));
+        return { id: LaunchTemplate?.LaunchTemplateId };
+      },
+    };
+  }
+  const { LaunchTemplateId } = template;
+  const next = (versions[0]?.VersionNumber ?? 0) + 1;
+  return {
+    key: TEMPLATE,
+    summary: `write version ${next} of launch template ${name}, with new ${write === "settings" ? "settings" : "bootstrap data"}`,
+    action: "ec2:CreateLaunchTemplateVersion",
+    async boot(_, data) {
+      const request = {
+        LaunchTemplateId,
+        SourceVersion: base.sourceVersion,
+        VersionDescription: OUR_VERSION,
+        LaunchTemplateData: completed(base, hash, data),
+      };
+      // A pass that cannot see the new version yet sends the same token, and makes no second one.
+      const ClientToken = digestOf([next, request], 32);
+      const command = new CreateLaunchTemplateVersionCommand({ ...request, ClientToken });
+      await ec2.send(command).catch(blaming(PATH));
+    },
+  };
+}
+
+/** Keeps the default version, the newest ones, and every one that an instance was launched from. */
+export function planPruning(
+  { site, name, template, versions, group }: Pool,
+  writing: boolean,
+): Step[] {
+  const inUse = new Set(group?.Instances?.map(({ LaunchTemplate }) => LaunchTemplate?.Version));
+  const Versions = versions
+    .slice(writing ? NEWEST_KEPT - 1 : NEWEST_KEPT)
+    .filter(
+      ({ DefaultVersion, VersionNumber }) => !DefaultVersion && !inUse.has(String(VersionNumber)),
+    )
+    .map(({ VersionNumber }) => String(VersionNumber))
+    .slice(0, MAX_VERSIONS_PER_DELETE);
+  if (Versions.length === 0) return [];
+  return [
+    {
+      key: "template/pruning",
+      needs: [TEMPLATE],
+      summary: `delete unused version(s) ${someOf(Versions)} of launch template ${name}`,
+      action: "ec2:DeleteLaunchTemplateVersions",
+      async apply() {
+        const input = { LaunchTemplateId: template?.LaunchTemplateId, Versions };
+        const reply = await site.aws.ec2.send(new DeleteLaunchTemplateVersionsCommand(input));
+        const failure = reply.UnsuccessfullyDeletedLaunchTemplateVersions?.find(
+          ({ ResponseError }) => ResponseError?.Code !== "launchTemplateVersionDoesNotExist",
+        );
+        if (failure)
+          refuse("CloudRejected", failure.ResponseError?.Message ?? "EC2 gave no reason");
+      },
+    },
+  ];
+}

@@ -1,0 +1,31 @@
+import type { Provider } from "../../src/cloud/provider.ts";
+import type { ClientOverrides } from "./account/account.ts";
+import { awsCluster, type AWSClusterSpec, awsClusterTemplate } from "./api/cluster.ts";
+import { controllerIdentity, roleIdentity, staticIdentity } from "./api/identity.ts";
+import { awsMachine, type AWSMachineSpec, awsMachineTemplate } from "./api/machine.ts";
+import { awsMachinePool, type AWSMachinePoolSpec } from "./api/pool.ts";
+
+/** Without `overrides`, credentials and endpoints follow the SDK's conventions. */
+export function awsProvider(
+  overrides: ClientOverrides = {},
+): Provider<AWSClusterSpec, AWSMachineSpec, AWSMachinePoolSpec> {
+  return {
+    kinds: [
+      awsCluster,
+      awsClusterTemplate,
+      awsMachine,
+      awsMachineTemplate,
+      awsMachinePool,
+      controllerIdentity,
+      roleIdentity,
+      staticIdentity,
+    ],
+    cluster: awsCluster,
+    machine: awsMachine,
+    pool: awsMachinePool,
+    async open(runtime, settings) {
+      const { AwsCloud } = await import("./cloud.ts");
+      return new AwsCloud(runtime, settings, overrides);
+    },
+  };
+}

@@ -1,0 +1,17 @@
+import { tolerating } from "../../src/cloud/errors.ts";
+import type { Change } from "../../src/cloud/plan.ts";
+
+/** A change that removes something. Finding it already gone counts as success. */
+export function removal(
+  header: Pick<Change, "key" | "needs" | "summary" | "action" | "batched"> & { slow?: boolean },
+  send: () => Promise<unknown>,
+): Change {
+  const { slow, ...rest } = header;
+  return {
+    ...rest,
+    async apply() {
+      await tolerating(/NotFound|NotAttached/, send());
+      return { pending: slow };
+    },
+  };
+}

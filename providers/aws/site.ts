@@ -1,0 +1,57 @@
+import {
+  type Instance,
+  paginateDescribeSecurityGroups,
+  paginateDescribeSubnets,
+  type SecurityGroup,
+  type Subnet,
+} from "@aws-sdk/client-ec2";
+import type { ClusterScope } from "../../src/cloud/provider.ts";
+import { SharedRead } from "../../src/cloud/shared-read.ts";
+import type { Account } from "./account/account.ts";
+import { collect } from "./account/paging.ts";
+import type { AWSClusterSpec } from "./api/cluster.ts";
+import { readTargets, type Targets } from "./balancer/targets.ts";
+import { describeInstances } from "./compute/instances.ts";
+import { ownedBy } from "./tags.ts";
+
+/** One cluster in one account and region: what every driver starts from. */
+export interface Site {
+  aws: Account;
+  cluster: ClusterScope<AWSClusterSpec>;
+  spec: AWSClusterSpec;
+  reads: SharedReads;
+}
+
+export interface Placement {
+  subnets: Subnet[];
+  groups: SecurityGroup[];
+}
+
+/** Reads that all of a cluster's machines and pools share, however many there are. */
+export interface SharedReads {
+  /** Terminated instances are listed too, for about an hour. */
+  instances: SharedRead<Instance[]>;
+  /** Every pass of the cluster renews it. */
+  placement: SharedRead<Placement>;
+  targets: SharedRead<Targets>;
+}
+
+/** How old a shared read may be and still stand for the present. */
+export const RECENT_MS = 4000;
+
+export function sharedReadsOf(aws: Account, clusterId: string): SharedReads {
+  const client = aws.ec2;
+  // A new one for each read: a paginator writes its token into the input.
+  const query = (): { Filters: ReturnType<typeof ownedBy> } => ({ Filters: ownedBy(clusterId) });
+  return {
+    instances: new SharedRead(aws.clock, () => describeInstances(client, ownedBy(clusterId))),
+    targets: new SharedRead(aws.clock, () => readTargets(aws, clusterId)),
+    placement: new SharedRead(aws.clock, async () => {
+      const [subnets, groups] = await Promise.all([
+        collect(paginateDescribeSubnets({ client }, query()), "Subnets"),
+        collect(paginateDescribeSecurityGroups({ client }, query()), "SecurityGroups"),
+      ]);
+      return { subnets, groups };
+    }),
+  };
+}

@@ -1,0 +1,96 @@
+import type { Filter, ResourceType, TagSpecification } from "@aws-sdk/client-ec2";
+import { z } from "zod";
+import { recall } from "../../src/cloud/intents.ts";
+import type { ClusterScope } from "../../src/cloud/provider.ts";
+import type { KubeObject } from "../../src/kube/objects.ts";
+import type { AWSClusterSpec } from "./api/cluster.ts";
+
+export type Tags = Record<string, string>;
+
+export interface Tagged {
+  Tags?: { Key?: string; Value?: string }[];
+}
+
+export const CAPA = "sigs.k8s.io/cluster-api-provider-aws";
+/** The proof of ownership. Users' tags cannot start with `keelson.dev/`. */
+export const OWNER_TAG = "keelson.dev/cluster-id";
+/** What a resource is to its cluster: the key of the change that created it. */
+export const KEY_TAG = "keelson.dev/key";
+
+const USER_TAGS_ANNOTATION = "keelson.dev/user-tags";
+
+export interface Label {
+  key: string;
+  name: string;
+  role: string;
+  /** Marks it for the workload cluster's cloud controller. */
+  forCloudController?: boolean;
+  /** Users' tags for this resource alone. */
+  own?: Tags;
+}
+
+/** Users' tags may replace `Name`, as with CAPA, but nothing that says whose the resource is. */
+export function tagsFor(cluster: ClusterScope<AWSClusterSpec>, label: Label): Tags {
+  return {
+    Name: label.name,
+    ...cluster.object.spec.additionalTags,
+    ...label.own,
+    ...(label.forCloudController && { [`kubernetes.io/cluster/${cluster.name}`]: "owned" }),
+    [`${CAPA}/cluster/${cluster.name}`]: "owned",
+    [`${CAPA}/role`]: label.role,
+    [OWNER_TAG]: cluster.id,
+    [KEY_TAG]: label.key,
+  };
+}
+
+export function tagsOf(resource: Tagged | undefined): Tags {
+  return Object.fromEntries((resource?.Tags ?? []).map(({ Key, Value }) => [Key, Value ?? ""]));
+}
+
+export function tagOf(resource: Tagged | undefined, key: string): string | undefined {
+  return resource?.Tags?.find(({ Key }) => Key === key)?.Value;
+}
+
+export function withKey<T extends Tagged>(resources: readonly T[], key: string): T | undefined {
+  return resources.find((resource) => tagOf(resource, KEY_TAG) === key);
+}
+
+export function isOwned(resource: Tagged | undefined, clusterId: string, key?: string): boolean {
+  const keyMatches = key === undefined || tagOf(resource, KEY_TAG) === key;
+  return tagOf(resource, OWNER_TAG) === clusterId && keyMatches;
+}
+
+export function tagList(tags: Tags): { Key: string; Value: string }[] {
+  return Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
+}
+
+export function tagSpecifications(tags: Tags, ...types: ResourceType[]): TagSpecification[] {
+  return types.map((ResourceType) => ({ ResourceType, Tags: tagList(tags) }));
+}
+
+/** A filter that matches these values to the letter: EC2 reads `*` and `?` as wildcards. */
+export function exactly(Name: string, ...values: readonly string[]): Filter {
+  return { Name, Values: values.map((value) => value.replace(/[\\*?]/g, "\\$&")) };
+}
+
+export function ownedBy(clusterId: string): Filter[] {
+  return [exactly(`tag:${OWNER_TAG}`, clusterId)];
+}
+
+/** Keys that the spec once asked for. Only these are ever removed; other people's tags stay. */
+export function formerUserTags(object: KubeObject): string[] {
+  return recall(object, USER_TAGS_ANNOTATION, z.array(z.string())) ?? [];
+}
+
+/** A key is remembered from before it is applied until no resource carries it any more. */
+export function rememberUserTags(
+  object: KubeObject,
+  wanted: readonly (Tags | undefined)[],
+  resources: readonly (Tagged | undefined)[],
+): Record<string, string | null> {
+  const lingering = formerUserTags(object).filter((key) =>
+    resources.some((resource) => tagOf(resource, key) !== undefined),
+  );
+  const keys = new Set([...lingering, ...wanted.flatMap((tags) => Object.keys(tags ?? {}))]);
+  return { [USER_TAGS_ANNOTATION]: keys.size > 0 ? JSON.stringify([...keys].toSorted()) : null };
+}
