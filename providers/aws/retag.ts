@@ -66,7 +66,9 @@ export function retag(tagger: Tagger, resource: Tagged, wanted: Tags, former: st
       key: `untag/${tagger.id}`,
       summary: `remove tags ${someOf(dropped)} from ${tagger.id}`,
       action: tagger.actions.remove,
-      apply: async () => void (await tagger.remove(dropped)),
+      apply: async () => {
+        await tagger.remove(dropped);
+      },
     });
   }
   if (differing.length > 0) {
@@ -74,7 +76,9 @@ export function retag(tagger: Tagger, resource: Tagged, wanted: Tags, former: st
       key: `tag/${tagger.id}`,
       summary: `set tags ${someOf(differing.map(([key]) => key))} on ${tagger.id}`,
       action: tagger.actions.set,
-      apply: async () => void (await tagger.set(Object.fromEntries(differing))),
+      apply: async () => {
+        await tagger.set(Object.fromEntries(differing));
+      },
     });
   }
   return changes;

@@ -71,7 +71,8 @@ export class KubeClient {
         headers: acceptMetadata("PartialObjectMetadataList", scope),
         signal: scope.signal,
       });
-      yield page;
+      // An empty list of metadata comes with `items: null`.
+      yield { ...page, items: page.items ?? [] };
       next = page.metadata.continue;
     } while (next);
   }

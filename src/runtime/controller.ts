@@ -3,7 +3,7 @@ import type { Informer } from "../kube/informer.ts";
 import type { CustomObject, Kind } from "../kube/kind.ts";
 import { isDeleting, type KubeObject } from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
-import { conditionOf, verdictOf } from "./conditions.ts";
+import { conditionOf, type Verdict, verdictOf } from "./conditions.ts";
 import { failed, gravest, Halt, type Outcome, progressed } from "./outcome.ts";
 import { Pass } from "./pass.ts";
 import { WorkQueue } from "./queue.ts";
@@ -27,6 +27,23 @@ const RACED = progressed("Provisioning", "the object changed during the pass");
 
 function lostRace(error: unknown): boolean {
   return hasStatus(error, 409) || hasStatus(error, 404);
+}
+
+/** Tells of each new wait, each new trouble, and of becoming ready. Progress tells of itself. */
+async function announce<Spec>(
+  pass: Pass<Spec>,
+  outcomes: Map<string, Outcome>,
+  news: Verdict[],
+): Promise<void> {
+  const told = new Set<string>();
+  for (const { type, reason = "", message = "ready" } of news) {
+    const kind = outcomes.get(type)?.kind;
+    const alarming = kind === "stalled" || kind === "failed";
+    const notable = alarming || kind === "waiting" || (kind === "settled" && type === "Ready");
+    if (!notable || told.has(message)) continue;
+    told.add(message);
+    await pass.notify({ type: alarming ? "Warning" : "Normal", reason, message });
+  }
 }
 
 /** Reconciles every object of one kind: when it changes, and when its last outcome says. */
@@ -107,13 +124,7 @@ export class Controller<Spec = unknown> {
       if (blip && conditionOf(pass.object, type)?.status === "True") continue;
       pass.declare(verdictOf(type, outcome));
     }
-    for (const { type, reason = "", message = `${type} is True` } of await pass.writeStatus()) {
-      const kind = shown.get(type)?.kind;
-      const alarming = kind === "stalled" || kind === "failed";
-      if (alarming || kind === "waiting" || (kind === "settled" && type === "Ready")) {
-        await pass.notify({ type: alarming ? "Warning" : "Normal", reason, message });
-      }
-    }
+    await announce(pass, shown, await pass.writeStatus());
     return [...shown.values(), ...pass.outcomes];
   }
 

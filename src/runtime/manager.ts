@@ -41,7 +41,7 @@ export class Manager {
   readonly #leaseClient: KubeClient;
   #working = false;
 
-  constructor(private readonly options: ManagerOptions) {
+  constructor(options: ManagerOptions) {
     const { kubeconfig, log, leadership, clock = systemClock, syncPeriodMs, watchFilter } = options;
     const fence = (): void => {
       if (!this.#working || !this.#elections.every(({ leading }) => leading)) {

@@ -848,10 +848,15 @@ spec:
                       description: Not implemented by Keelson.
                   description: Not implemented by Keelson.
               x-kubernetes-validations:
-                - rule: "!has(oldSelf.region) || (has(self.region) == has(oldSelf.region) && (!has(self.region) ||
-                    self.region == oldSelf.region))"
+                - rule: "!has(oldSelf.region) || ((has(self.region)) == (has(oldSelf.region)) && (!(has(self.region))
+                    || self.region == oldSelf.region))"
                   message: "region cannot be changed: the cluster's resources are there"
-                - rule: self.?controlPlaneLoadBalancer.?name == oldSelf.?controlPlaneLoadBalancer.?name
+                - rule: (has(self.controlPlaneLoadBalancer) && has(self.controlPlaneLoadBalancer.name)) ==
+                    (has(oldSelf.controlPlaneLoadBalancer) &&
+                    has(oldSelf.controlPlaneLoadBalancer.name)) &&
+                    (!(has(self.controlPlaneLoadBalancer) &&
+                    has(self.controlPlaneLoadBalancer.name)) || self.controlPlaneLoadBalancer.name
+                    == oldSelf.controlPlaneLoadBalancer.name)
                   message: "controlPlaneLoadBalancer.name cannot be changed: the balancer is found by it"
             status:
               type: object

@@ -420,59 +420,61 @@ spec:
               required:
                 - instanceType
               x-kubernetes-validations:
-                - rule: "!has(oldSelf.providerID) || (has(self.providerID) == has(oldSelf.providerID) &&
-                    (!has(self.providerID) || self.providerID == oldSelf.providerID))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.providerID)) == (has(oldSelf.providerID)) &&
+                    (!(has(self.providerID)) || self.providerID == oldSelf.providerID))"
                   message: "providerID cannot be changed: the instance has been launched; replace the Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.instanceType) == has(oldSelf.instanceType) &&
-                    (!has(self.instanceType) || self.instanceType == oldSelf.instanceType))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.instanceType)) == (has(oldSelf.instanceType)) &&
+                    (!(has(self.instanceType)) || self.instanceType == oldSelf.instanceType))"
                   message: "instanceType cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.iamInstanceProfile) == has(oldSelf.iamInstanceProfile)
-                    && (!has(self.iamInstanceProfile) || self.iamInstanceProfile ==
-                    oldSelf.iamInstanceProfile))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.ami) && has(self.ami.id)) == (has(oldSelf.ami) &&
+                    has(oldSelf.ami.id)) && (!(has(self.ami) && has(self.ami.id)) || self.ami.id ==
+                    oldSelf.ami.id))"
+                  message: "ami.id cannot be changed: the instance has been launched; replace the Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.iamInstanceProfile)) ==
+                    (has(oldSelf.iamInstanceProfile)) && (!(has(self.iamInstanceProfile)) ||
+                    self.iamInstanceProfile == oldSelf.iamInstanceProfile))"
                   message: "iamInstanceProfile cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.sshKeyName) == has(oldSelf.sshKeyName) &&
-                    (!has(self.sshKeyName) || self.sshKeyName == oldSelf.sshKeyName))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.sshKeyName)) == (has(oldSelf.sshKeyName)) &&
+                    (!(has(self.sshKeyName)) || self.sshKeyName == oldSelf.sshKeyName))"
                   message: "sshKeyName cannot be changed: the instance has been launched; replace the Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.imageLookupFormat) == has(oldSelf.imageLookupFormat) &&
-                    (!has(self.imageLookupFormat) || self.imageLookupFormat ==
-                    oldSelf.imageLookupFormat))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.imageLookupFormat)) ==
+                    (has(oldSelf.imageLookupFormat)) && (!(has(self.imageLookupFormat)) ||
+                    self.imageLookupFormat == oldSelf.imageLookupFormat))"
                   message: "imageLookupFormat cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.imageLookupOrg) == has(oldSelf.imageLookupOrg) &&
-                    (!has(self.imageLookupOrg) || self.imageLookupOrg == oldSelf.imageLookupOrg))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.imageLookupOrg)) == (has(oldSelf.imageLookupOrg)) &&
+                    (!(has(self.imageLookupOrg)) || self.imageLookupOrg == oldSelf.imageLookupOrg))"
                   message: "imageLookupOrg cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.imageLookupBaseOS) == has(oldSelf.imageLookupBaseOS) &&
-                    (!has(self.imageLookupBaseOS) || self.imageLookupBaseOS ==
-                    oldSelf.imageLookupBaseOS))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.imageLookupBaseOS)) ==
+                    (has(oldSelf.imageLookupBaseOS)) && (!(has(self.imageLookupBaseOS)) ||
+                    self.imageLookupBaseOS == oldSelf.imageLookupBaseOS))"
                   message: "imageLookupBaseOS cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.rootVolume) == has(oldSelf.rootVolume) &&
-                    (!has(self.rootVolume) || self.rootVolume == oldSelf.rootVolume))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.rootVolume)) == (has(oldSelf.rootVolume)) &&
+                    (!(has(self.rootVolume)) || self.rootVolume == oldSelf.rootVolume))"
                   message: "rootVolume cannot be changed: the instance has been launched; replace the Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.nonRootVolumes) == has(oldSelf.nonRootVolumes) &&
-                    (!has(self.nonRootVolumes) || self.nonRootVolumes == oldSelf.nonRootVolumes))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.nonRootVolumes)) == (has(oldSelf.nonRootVolumes)) &&
+                    (!(has(self.nonRootVolumes)) || self.nonRootVolumes == oldSelf.nonRootVolumes))"
                   message: "nonRootVolumes cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.subnet) == has(oldSelf.subnet) && (!has(self.subnet) ||
-                    self.subnet == oldSelf.subnet))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.subnet)) == (has(oldSelf.subnet)) &&
+                    (!(has(self.subnet)) || self.subnet == oldSelf.subnet))"
                   message: "subnet cannot be changed: the instance has been launched; replace the Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.publicIP) == has(oldSelf.publicIP) &&
-                    (!has(self.publicIP) || self.publicIP == oldSelf.publicIP))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.publicIP)) == (has(oldSelf.publicIP)) &&
+                    (!(has(self.publicIP)) || self.publicIP == oldSelf.publicIP))"
                   message: "publicIP cannot be changed: the instance has been launched; replace the Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.instanceMetadataOptions) ==
-                    has(oldSelf.instanceMetadataOptions) && (!has(self.instanceMetadataOptions) ||
-                    self.instanceMetadataOptions == oldSelf.instanceMetadataOptions))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.instanceMetadataOptions)) ==
+                    (has(oldSelf.instanceMetadataOptions)) && (!(has(self.instanceMetadataOptions))
+                    || self.instanceMetadataOptions == oldSelf.instanceMetadataOptions))"
                   message: "instanceMetadataOptions cannot be changed: the instance has been launched; replace the
                     Machine instead"
-                - rule: "!has(oldSelf.providerID) || (has(self.privateDnsName) == has(oldSelf.privateDnsName) &&
-                    (!has(self.privateDnsName) || self.privateDnsName == oldSelf.privateDnsName))"
+                - rule: "!has(oldSelf.providerID) || ((has(self.privateDnsName)) == (has(oldSelf.privateDnsName)) &&
+                    (!(has(self.privateDnsName)) || self.privateDnsName == oldSelf.privateDnsName))"
                   message: "privateDnsName cannot be changed: the instance has been launched; replace the Machine
                     instead"
-                - rule: "!has(oldSelf.providerID) || self.?ami.?id == oldSelf.?ami.?id"
-                  message: "ami cannot be changed: the instance has been launched; replace the Machine instead"
             status:
               type: object
               properties:

@@ -75,10 +75,7 @@ export const awsCluster: Kind<AWSClusterSpec> = defineKind({
   spec: withRules(
     spec,
     unchanged("region", { once: "region", why: "the cluster's resources are there" }),
-    {
-      rule: "self.?controlPlaneLoadBalancer.?name == oldSelf.?controlPlaneLoadBalancer.?name",
-      message: "controlPlaneLoadBalancer.name cannot be changed: the balancer is found by it",
-    },
+    unchanged("controlPlaneLoadBalancer.name", { why: "the balancer is found by it" }),
   ),
   status: fields({
     ...clusterStatus,

@@ -70,6 +70,7 @@ export type AWSMachineSpec = z.infer<typeof spec>;
 const FIXED_AT_LAUNCH = [
   "providerID",
   "instanceType",
+  "ami.id",
   "iamInstanceProfile",
   "sshKeyName",
   "imageLookupFormat",
@@ -97,10 +98,6 @@ export const awsMachine: Kind<AWSMachineSpec> = defineKind({
   spec: withRules(
     spec,
     ...FIXED_AT_LAUNCH.map((field) => unchanged(field, { once: "providerID", why })),
-    {
-      rule: "!has(oldSelf.providerID) || self.?ami.?id == oldSelf.?ami.?id",
-      message: `ami cannot be changed: ${why}`,
-    },
   ),
   status: fields({ ...machineStatus, instanceState: text, dedicatedHost: fields({ id: text }) }),
   rules: (machine) => [

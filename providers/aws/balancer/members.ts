@@ -31,7 +31,9 @@ export async function observeMembers(
     key: "membership",
     summary,
     action: `elasticloadbalancing:${action}`,
-    apply: async () => void (await reads.targets.writing("", send())),
+    apply: async () => {
+      await reads.targets.writing("", send());
+    },
   });
   return {
     facts: members,

@@ -57,7 +57,9 @@ function adjust(
     needs,
     summary,
     action: `elasticloadbalancing:${action}`,
-    apply: async (context) => void (await send(context)),
+    apply: async (context) => {
+      await send(context);
+    },
   };
 }
 
