@@ -1,0 +1,105 @@
+import type { Backend } from "./backend.ts";
+import type { Instances } from "./instances.ts";
+import { AwsError, edited, itemsOf, listOf, result, type Supplement } from "./wire.ts";
+
+interface Registration {
+  port: string;
+  registeredAt: number;
+  deregisteredAt?: number;
+}
+
+/** Balancers that take time to provision, and targets that take time to serve and to drain. */
+export class Balancers implements Supplement {
+  readonly service = "elasticloadbalancing";
+  /** Instances whose health checks fail. */
+  readonly failing = new Set<string>();
+  readonly #createdAt = new Map<string, number>();
+  /** By target group, then by instance. */
+  readonly #targets = new Map<string, Map<string, Registration>>();
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly instances: Instances,
+  ) {}
+
+  readonly actions: Supplement["actions"] = {
+    CreateLoadBalancer: (_, next) =>
+      edited(next(), ({ LoadBalancers }) => {
+        const [balancer] = itemsOf(LoadBalancers);
+        this.#createdAt.set(balancer.LoadBalancerArn, this.backend.clock.now());
+        this.#show(balancer);
+      }),
+
+    DescribeLoadBalancers: (_, next) =>
+      edited(next(), ({ LoadBalancers }) => {
+        for (const balancer of itemsOf(LoadBalancers)) this.#show(balancer);
+      }),
+
+    CreateTargetGroup: (_, next) =>
+      edited(next(), ({ TargetGroups }) =>
+        this.#targets.set(itemsOf(TargetGroups)[0].TargetGroupArn, new Map()),
+      ),
+
+    DeleteTargetGroup: ({ TargetGroupArn }, next) =>
+      edited(next(), () => this.#targets.delete(TargetGroupArn)),
+
+    RegisterTargets: (params) => {
+      const targets = this.#targetsOf(params.TargetGroupArn);
+      for (const { Id, Port: port } of listOf(params, "Targets.member")) {
+        if (this.instances.phaseOf(Id) !== "started") {
+          throw new AwsError(
+            "InvalidTarget",
+            `The following targets are not in a running state: '${Id}'`,
+          );
+        }
+        const registered = targets.has(Id) && targets.get(Id)!.deregisteredAt === undefined;
+        if (!registered) targets.set(Id, { port, registeredAt: this.backend.clock.now() });
+      }
+      return result("RegisterTargets");
+    },
+
+    DeregisterTargets: (params) => {
+      const targets = this.#targetsOf(params.TargetGroupArn);
+      for (const { Id } of listOf(params, "Targets.member")) {
+        const registration = targets.get(Id);
+        if (registration) registration.deregisteredAt ??= this.backend.clock.now();
+      }
+      return result("DeregisterTargets");
+    },
+
+    DescribeTargetHealth: ({ TargetGroupArn }) => {
+      const member = [...this.#targetsOf(TargetGroupArn)].flatMap(([Id, registration]) => {
+        const State = this.#stateOf(Id, registration);
+        return State ? { Target: { Id, Port: registration.port }, TargetHealth: { State } } : [];
+      });
+      return result("DescribeTargetHealth", { TargetHealthDescriptions: { member } });
+    },
+  };
+
+  #targetsOf(arn: string) {
+    const targets = this.#targets.get(arn);
+    if (!targets) throw new AwsError("TargetGroupNotFound", "One or more target groups not found");
+    return targets;
+  }
+
+  #stateOf(id: string, { registeredAt, deregisteredAt }: Registration) {
+    const { clock, delays } = this.backend;
+    const phase = this.instances.phaseOf(id) ?? "terminated";
+    if (phase === "terminated") return undefined;
+    if (deregisteredAt !== undefined) {
+      return clock.now() < deregisteredAt + delays.targetDraining ? "draining" : undefined;
+    }
+    if (phase !== "started") return "unused";
+    if (clock.now() < registeredAt + delays.targetHealthy) return "initial";
+    return this.failing.has(id) ? "unhealthy" : "healthy";
+  }
+
+  /** As on AWS, a balancer that is made again has another DNS name. */
+  #show(balancer: any) {
+    const { clock, delays, region } = this.backend;
+    const { LoadBalancerArn: arn, LoadBalancerName: name } = balancer;
+    const active = clock.now() >= this.#createdAt.get(arn)! + delays.balancer;
+    balancer.State = { Code: active ? "active" : "provisioning" };
+    balancer.DNSName = `${name}-${arn.split("/").at(-1)}.elb.${region}.amazonaws.com`;
+  }
+}

@@ -1,0 +1,85 @@
+import type { Backend } from "./backend.ts";
+import { AwsError, filter, itemsOf, type Next, type Params, type Supplement } from "./wire.ts";
+
+/** moto deletes what is in use. EC2 refuses. */
+export function dependencies({ ask }: Backend): Supplement {
+  const interfaces = async (params?: Params) =>
+    itemsOf((await ask("ec2", "DescribeNetworkInterfaces", params)).networkInterfaceSet);
+  // An instance holds its interface while it shuts down, though moto has deleted it by then.
+  const heldInterfaces = async () => {
+    const { reservationSet } = await ask("ec2", "DescribeInstances");
+    const leaving = itemsOf(reservationSet)
+      .flatMap(({ instancesSet }) => itemsOf(instancesSet))
+      .filter(({ instanceState }) => instanceState.name === "shutting-down")
+      .flatMap(({ networkInterfaceSet }) => itemsOf(networkInterfaceSet));
+    return [...(await interfaces()), ...leaving];
+  };
+  const groups = async (params?: Params) =>
+    itemsOf((await ask("ec2", "DescribeSecurityGroups", params)).securityGroupInfo);
+  const balancers = async () =>
+    itemsOf((await ask("elasticloadbalancing", "DescribeLoadBalancers")).LoadBalancers);
+  const unless = (dependents: unknown[], id: string, next: Next, code = "DependencyViolation") => {
+    if (dependents.length > 0) throw new AwsError(code, `resource ${id} has a dependent object`);
+    return next();
+  };
+
+  return {
+    service: "ec2",
+    actions: {
+      async DeleteSubnet({ SubnetId: id }, next) {
+        const attached = (await balancers()).filter(({ AvailabilityZones }) =>
+          itemsOf(AvailabilityZones).some(({ SubnetId }) => SubnetId === id),
+        );
+        const held = (await heldInterfaces()).filter(({ subnetId }) => subnetId === id);
+        return unless([...attached, ...held], id, next);
+      },
+
+      async DeleteSecurityGroup({ GroupId: id }, next) {
+        const names = (list: unknown) => itemsOf(list).some(({ groupId }) => groupId === id);
+        const users = [
+          ...(await heldInterfaces()).filter(({ groupSet }) => names(groupSet)),
+          ...(await balancers()).filter(({ SecurityGroups }) =>
+            itemsOf(SecurityGroups).includes(id),
+          ),
+          ...(await groups()).filter(
+            ({ groupId, ipPermissions }) =>
+              groupId !== id &&
+              itemsOf(ipPermissions).some((permission) => names(permission.groups)),
+          ),
+        ];
+        return unless(users, id, next);
+      },
+
+      async DetachInternetGateway({ VpcId: id }, next) {
+        const mapped = (await interfaces(filter("vpc-id", id))).filter(
+          ({ association }) => association?.publicIp,
+        );
+        const facing = (await balancers()).filter(
+          ({ VpcId, Scheme }) => VpcId === id && Scheme !== "internal",
+        );
+        return unless([...mapped, ...facing], id, next);
+      },
+
+      async ReleaseAddress({ AllocationId: id }, next) {
+        const { addressesSet } = await ask("ec2", "DescribeAddresses", { "AllocationId.1": id });
+        const associated = itemsOf(addressesSet).filter(({ associationId }) => associationId);
+        return unless(associated, id, next, "InvalidIPAddress.InUse");
+      },
+
+      async DeleteVpc({ VpcId: id }, next) {
+        const inVpc = filter("vpc-id", id);
+        const gateways = await ask(
+          "ec2",
+          "DescribeInternetGateways",
+          filter("attachment.vpc-id", id),
+        );
+        const contents = [
+          ...itemsOf((await ask("ec2", "DescribeSubnets", inVpc)).subnetSet),
+          ...itemsOf(gateways.internetGatewaySet),
+          ...(await groups(inVpc)).filter(({ groupName }) => groupName !== "default"),
+        ];
+        return unless(contents, id, next);
+      },
+    },
+  };
+}

@@ -1,0 +1,189 @@
+import { randomInt } from "node:crypto";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { text } from "node:stream/consumers";
+import type { Clock } from "../../../src/kube/clock.ts";
+import { listenOnLoopback } from "../processes.ts";
+import { AutoScaling } from "./auto-scaling.ts";
+import { type Backend, DELAYS } from "./backend.ts";
+import { Balancers } from "./balancers.ts";
+import { clientTokens } from "./client-tokens.ts";
+import { dependencies } from "./dependencies.ts";
+import { Instances } from "./instances.ts";
+import { LaunchTemplates } from "./launch-templates.ts";
+import { NatGateways } from "./nat-gateways.ts";
+import { secretLimits } from "./secrets.ts";
+import { portlessRules } from "./security-groups.ts";
+import { eventualConsistency } from "./visibility.ts";
+import {
+  AwsError,
+  type Call,
+  contentOf,
+  errorReply,
+  type Params,
+  type Reply,
+  type Supplement,
+  usesJson,
+  without,
+} from "./wire.ts";
+
+/** Calls under this access key are not counted, meet no fault, and see everything at once. */
+export const OBSERVER = "observer";
+
+export interface LoggedCall extends Call {
+  write: boolean;
+  at: number;
+  status?: number;
+}
+
+/** An error answers in place of the cloud; "lose reply" applies the call and drops the connection. */
+export type Fault = AwsError | "lose reply" | undefined | void;
+
+const VERSIONS: Record<string, string> = {
+  ec2: "2016-11-15",
+  autoscaling: "2011-01-01",
+  elasticloadbalancing: "2015-12-01",
+  iam: "2010-05-08",
+};
+
+/** One AWS account in one region: moto, with its calls counted and its gaps filled. */
+export class Gateway implements Backend {
+  readonly accountId = String(randomInt(1e11, 1e12));
+  readonly region = "us-east-1";
+  readonly delays;
+  readonly calls: LoggedCall[] = [];
+  readonly natGateways;
+  readonly balancers;
+  url = "";
+  readonly #supplements: Supplement[];
+  readonly #conceal;
+  readonly #interceptors = new Set<(call: Call) => Fault | Promise<Fault>>();
+  readonly #server = createServer((request, response) => void this.#serve(request, response));
+  /** One request at a time: neither moto nor the supplements could bear more. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly motoUrl: string,
+    readonly clock: Clock,
+    delays: Partial<typeof DELAYS> = {},
+  ) {
+    this.delays = { ...DELAYS, ...delays };
+    const [instances, templates] = [new Instances(this), new LaunchTemplates(this)];
+    this.natGateways = new NatGateways(this);
+    this.balancers = new Balancers(this, instances);
+    this.#conceal = eventualConsistency(this);
+    this.#supplements = [
+      clientTokens(this),
+      dependencies(this),
+      new AutoScaling({ backend: this, instances, templates }),
+      instances,
+      templates,
+      this.natGateways,
+      this.balancers,
+      portlessRules(),
+      secretLimits(),
+    ];
+  }
+
+  async start() {
+    this.#server.keepAliveTimeout = 0;
+    this.url = `http://127.0.0.1:${await listenOnLoopback(this.#server)}`;
+    return this;
+  }
+
+  stop() {
+    this.#server.close().closeAllConnections();
+  }
+
+  /** Runs before each counted call. Returns a function that removes it. */
+  intercept(interceptor: (call: Call) => Fault | Promise<Fault>) {
+    this.#interceptors.add(interceptor);
+    return () => void this.#interceptors.delete(interceptor);
+  }
+
+  /** Meets the next `times` calls of an action with a fault. */
+  inject(action: string, fault: Fault, times = Infinity) {
+    return this.intercept((call) => (call.action === action && times-- > 0 ? fault : undefined));
+  }
+
+  ask = async (service: string, action: string, params: Params = {}) =>
+    contentOf(await this.#dispatch({ service, action, params }));
+
+  async #serve(request: IncomingMessage, response: ServerResponse) {
+    try {
+      const [, key, service = ""] =
+        /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(request.headers.authorization ?? "") ?? [];
+      const body = await text(request);
+      const params = usesJson(service)
+        ? JSON.parse(body)
+        : Object.fromEntries(new URLSearchParams(body));
+      const action = params.Action ?? String(request.headers["x-amz-target"]).split(".")[1];
+      const call = { service, action, params: without(params, /^(Action|Version)$/) };
+      const reply = await (key === OBSERVER ? this.#inTurn(call) : this.#counted(call));
+      if (!reply) throw new Error("the reply is to be lost");
+      const type = usesJson(service) ? "application/x-amz-json-1.1" : "text/xml";
+      response.writeHead(reply.status, { "content-type": type }).end(reply.body);
+    } catch {
+      response.destroy();
+    }
+  }
+
+  async #counted(call: Call) {
+    const write = !/^(Describe|Get|List)/.test(call.action);
+    const entry: LoggedCall = { ...call, write, at: this.clock.now() };
+    this.calls.push(entry);
+    let fault: Fault;
+    for (const interceptor of this.#interceptors) fault ??= await interceptor(call);
+    const reply =
+      fault instanceof AwsError
+        ? errorReply(call.service, fault)
+        : await this.#conceal(call, await this.#inTurn(call));
+    entry.status = reply.status;
+    return fault === "lose reply" ? undefined : reply;
+  }
+
+  #inTurn(call: Call) {
+    const reply = this.#turn
+      .then(async () => {
+        for (const supplement of this.#supplements) await supplement.tick?.();
+        return this.#dispatch(call);
+      })
+      .catch((error: Error) =>
+        errorReply(call.service, new AwsError("SandboxBug", String(error.stack), 500)),
+      );
+    this.#turn = reply;
+    return reply;
+  }
+
+  async #dispatch(call: Call, from = 0): Promise<Reply> {
+    const supplement = this.#supplements[from];
+    if (!supplement) return this.#forward(call);
+    const next = (params = call.params) => this.#dispatch({ ...call, params }, from + 1);
+    const handle =
+      supplement.service === call.service ? supplement.actions[call.action] : undefined;
+    try {
+      return await (handle ? handle(call.params, next) : next());
+    } catch (error) {
+      if (error instanceof AwsError) return errorReply(call.service, error);
+      throw error;
+    }
+  }
+
+  async #forward({ service, action, params }: Call): Promise<Reply> {
+    const json = usesJson(service);
+    const response = await fetch(this.motoUrl, {
+      method: "POST",
+      headers: {
+        authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20260101/${this.region}/${service}/aws4_request`,
+        "x-moto-account-id": this.accountId,
+        ...(json && {
+          "x-amz-target": `${service}.${action}`,
+          "content-type": "application/x-amz-json-1.1",
+        }),
+      },
+      body: json
+        ? JSON.stringify(params)
+        : new URLSearchParams({ ...params, Action: action, Version: VERSIONS[service]! }),
+    });
+    return { status: response.status, body: await response.text() };
+  }
+}

@@ -1,0 +1,114 @@
+import { Agenda, type Backend } from "./backend.ts";
+import {
+  AwsError,
+  edited,
+  filter,
+  flatList,
+  itemsOf,
+  listOf,
+  type Params,
+  prefixed,
+  type Supplement,
+  under,
+} from "./wire.ts";
+
+const MAX_USER_DATA_BYTES = 16_384;
+const LISTED_AFTER_TERMINATION_MS = 60 * 60_000;
+
+interface Life {
+  launchedAt: number;
+  terminatedAt?: number;
+  interfaces: string[];
+}
+
+export function checkUserData(base64 = "") {
+  if (Buffer.byteLength(base64, "base64") <= MAX_USER_DATA_BYTES) return;
+  throw new AwsError(
+    "InvalidParameterValue",
+    `User data is limited to ${MAX_USER_DATA_BYTES} bytes`,
+  );
+}
+
+/** Instances that take time to start and to stop, and whose interfaces go when they do. */
+export class Instances implements Supplement {
+  readonly service = "ec2";
+  readonly tick;
+  readonly #lives = new Map<string, Life>();
+  readonly #agenda;
+
+  constructor(private readonly backend: Backend) {
+    this.#agenda = new Agenda(backend.clock);
+    this.tick = this.#agenda.tick;
+  }
+
+  /** Undefined once the instance is no longer listed. Stopping is left to moto. */
+  phaseOf(id: string) {
+    const { clock, delays } = this.backend;
+    const { launchedAt = 0, terminatedAt } = this.#lives.get(id) ?? {};
+    const now = clock.now();
+    if (terminatedAt === undefined)
+      return now < launchedAt + delays.instanceStart ? "pending" : "started";
+    if (now < terminatedAt + delays.instanceShutdown) return "shutting-down";
+    return now < terminatedAt + LISTED_AFTER_TERMINATION_MS ? "terminated" : undefined;
+  }
+
+  readonly actions: Supplement["actions"] = {
+    RunInstances: (params, next) => {
+      checkUserData(params.UserData);
+      return edited(next(), async ({ instancesSet }) => {
+        for (const instance of itemsOf(instancesSet)) await this.#launched(instance, params);
+      });
+    },
+
+    DescribeInstances: (_, next) =>
+      edited(next(), (content) => {
+        const listed = itemsOf(content.reservationSet).filter(({ instancesSet }) =>
+          itemsOf(instancesSet).every((instance) => this.#show(instance)),
+        );
+        content.reservationSet = { item: listed };
+      }),
+
+    TerminateInstances: (params, next) =>
+      edited(next(), () => {
+        for (const id of listOf(params, "InstanceId")) this.#terminated(id);
+      }),
+  };
+
+  async #launched(instance: any, params: Params) {
+    const interfaces = itemsOf(instance.networkInterfaceSet).map((each) => each.networkInterfaceId);
+    this.#lives.set(instance.instanceId, { launchedAt: this.backend.clock.now(), interfaces });
+    this.#show(instance);
+    // moto drops the tags of an interface at launch.
+    const specification = listOf(params, "TagSpecification").find(
+      ({ ResourceType }) => ResourceType === "network-interface",
+    );
+    if (!specification) return;
+    const tags = prefixed(under(specification, "Tag"), "Tag");
+    await this.backend.ask("ec2", "CreateTags", { ...flatList("ResourceId", interfaces), ...tags });
+  }
+
+  #terminated(id: string) {
+    const life = this.#lives.get(id);
+    if (!life || life.terminatedAt !== undefined) return;
+    life.terminatedAt = this.backend.clock.now();
+    this.#agenda.after(this.backend.delays.instanceShutdown, async () => {
+      // moto has deleted only those that were launched with DeleteOnTermination spelt out.
+      const { ask } = this.backend;
+      const ours = filter("network-interface-id", ...life.interfaces);
+      const { networkInterfaceSet } = await ask("ec2", "DescribeNetworkInterfaces", ours);
+      for (const { networkInterfaceId: NetworkInterfaceId } of itemsOf(networkInterfaceSet)) {
+        await ask("ec2", "DeleteNetworkInterface", { NetworkInterfaceId });
+      }
+    });
+  }
+
+  /** Puts the gateway's time into moto's description. Returns whether it is still listed. */
+  #show(instance: any) {
+    const phase = this.phaseOf(instance.instanceId);
+    const launchedAt = this.#lives.get(instance.instanceId)?.launchedAt;
+    if (launchedAt) instance.launchTime = new Date(launchedAt).toISOString();
+    if (phase === "pending") instance.instanceState = { code: 0, name: phase };
+    if (phase === "shutting-down") instance.instanceState = { code: 32, name: phase };
+    return phase !== undefined;
+  }
+}

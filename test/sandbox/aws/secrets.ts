@@ -1,0 +1,16 @@
+import { AwsError, type Supplement } from "./wire.ts";
+
+const MAX_BYTES = 65_536;
+
+export function secretLimits(): Supplement {
+  return {
+    service: "secretsmanager",
+    actions: {
+      CreateSecret({ SecretBinary = "", SecretString = "" }, next) {
+        const size = Buffer.byteLength(SecretBinary, "base64") + Buffer.byteLength(SecretString);
+        if (size <= MAX_BYTES) return next();
+        throw new AwsError("ValidationException", `A secret must have at most ${MAX_BYTES} bytes.`);
+      },
+    },
+  };
+}

@@ -1,0 +1,51 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { startMoto } from "./aws/moto.ts";
+import { CAPI_CRDS } from "./capi/crds.ts";
+import { type Access, apply, readManifests, startKubernetes, tokenFor } from "./kubernetes.ts";
+import { findPrograms, type Programs } from "./programs.ts";
+
+export const ROOT = join(import.meta.dirname, "../..");
+
+/** How to reach a running sandbox. Plain data, so that test workers can be given it. */
+export interface SandboxAddress {
+  programs: Programs;
+  admin: Access;
+  /** By provider: the service account that `deploy/` ships, and no more. */
+  managers: Record<string, Access>;
+  motoUrl: string;
+}
+
+function shippedManifests(provider: string) {
+  const crds = join(ROOT, "deploy/crds", provider);
+  const files = readdirSync(crds).map((file) => join(crds, file));
+  return [...files, join(ROOT, "deploy", provider, "rbac.yaml")].flatMap(readManifests);
+}
+
+/** Starts the API server and moto, and installs what `deploy/` ships, then `extras`. */
+export async function startSandbox(extras: object[] = []) {
+  const programs = await findPrograms();
+  const [kubernetes, moto] = await Promise.all([startKubernetes(programs), startMoto(programs)]);
+  const { client, admin } = kubernetes;
+
+  const providers = readdirSync(join(ROOT, "deploy/crds"));
+  const manifests = [...CAPI_CRDS, ...providers.flatMap(shippedManifests), ...extras];
+  for (const manifest of manifests) await apply(client, manifest);
+  for (const { kind, spec } of manifests) {
+    if (kind !== "CustomResourceDefinition") continue;
+    await kubernetes.until(async () => {
+      const resource = await client.discover(spec.group, spec.names.kind);
+      return resource && client.list(resource);
+    });
+  }
+
+  const managers: Record<string, Access> = {};
+  for (const provider of providers) {
+    managers[provider] = {
+      ...admin,
+      token: await tokenFor(client, "keelson-system", `keelson-${provider}`),
+    };
+  }
+  const address: SandboxAddress = { programs, admin, managers, motoUrl: moto.url };
+  return { address, stop: () => Promise.all([kubernetes.stop(), moto.stop()]) };
+}
