@@ -1,0 +1,82 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, inject, test } from "vitest";
+import { bootScript } from "../../../providers/aws/machine/boot-script.ts";
+import { AwsError } from "../../sandbox/aws/wire.ts";
+import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
+import { Program, scratchFolder } from "../../sandbox/processes.ts";
+import { awsClusterWorld, awsMachine, WORKER } from "../../support/aws-world.ts";
+
+/** Runs a boothook as cloud-init does, without its first line, against a root of its own. */
+function instanceWith(userData: Buffer, tools: string, environment: Record<string, string> = {}) {
+  const root = scratchFolder();
+  const [header, ...script] = userData.toString().split("\n");
+  expect(header).toBe("#cloud-boothook");
+  mkdirSync(join(root, "etc"));
+  writeFileSync(join(root, "boothook"), script.join("\n"), { mode: 0o700 });
+  const boot = async () => {
+    const settings = {
+      KEELSON_ROOT: root,
+      KEELSON_RETRY_SECONDS: "0",
+      PATH: `${tools}:${process.env.PATH}`,
+    };
+    const program = new Program(join(root, "boothook"), [], { ...settings, ...environment });
+    return { code: await program.exited, output: program.output };
+  };
+  return { root, boot };
+}
+
+test("with the real AWS CLI, the boot script assembles the data at the path that CAPA's images read", async () => {
+  const { world, gateway, aws, record, instanceIdOf } = await awsClusterWorld();
+  const token = newToken();
+  const data = joinData(token, `echo é ${randomBytes(70_000).toString("base64")}`);
+  await world.addMachine("m", WORKER, { data });
+  await world.untilReady(awsMachine, "m");
+  expect(await aws.secretNames()).toHaveLength(2);
+
+  const userData = await aws.userDataOf(await instanceIdOf("m"));
+  const { root, boot } = instanceWith(userData, dirname(inject("sandbox").programs.aws), {
+    AWS_ENDPOINT_URL: gateway.url,
+  });
+  gateway.inject(
+    "GetSecretValue",
+    new AwsError("AccessDeniedException", "The role is not attached yet."),
+    1,
+  );
+  const { code, output } = await boot();
+  expect([code, output]).toEqual([0, expect.stringContaining("attempt 1 of 30")]);
+  expect(output).not.toContain(token);
+
+  const target = join(root, "etc/secret-userdata.txt");
+  expect(readFileSync(target, "utf8")).toBe(data);
+  expect(readFileSync(join(root, "etc/cloud/cloud.cfg.d/99_keelson_bootstrap.cfg"), "utf8")).toBe(
+    data,
+  );
+  expect(statSync(target).mode & 0o777).toBe(0o600);
+  expect(await aws.secretNames()).toEqual([]);
+
+  const { calls } = record();
+  expect([(await boot()).code, calls()], "a reboot fetches nothing").toEqual([0, []]);
+  await world.join("m");
+  await world.quiet();
+  expect(
+    JSON.parse((await world.get(awsMachine, "m")).metadata.annotations["keelson.dev/launch"])
+      .secrets,
+  ).toEqual([]);
+});
+
+test("a script that cannot fetch fails and leaves no file, and its arguments stay text", async () => {
+  const tools = scratchFolder();
+  writeFileSync(
+    join(tools, "aws"),
+    `#!/bin/sh\nprintf '%s\\n' "$@" >"${tools}/arguments"\nexit 1\n`,
+    { mode: 0o700 },
+  );
+  const awkward = `it's $(touch ${tools}/ran) "x"`;
+  const { root, boot } = instanceWith(bootScript("us-east-1", [awkward]), tools);
+  expect((await boot()).code).not.toBe(0);
+  expect(readdirSync(join(root, "etc"))).toEqual([]);
+  expect(readFileSync(join(tools, "arguments"), "utf8").split("\n")).toContain(awkward);
+  expect(existsSync(join(tools, "ran"))).toBe(false);
+});

@@ -1,0 +1,67 @@
+import { expect, test } from "vitest";
+import {
+  awsCluster,
+  awsClusterWorld,
+  awsMachine,
+  awsMachinePool,
+  NLB,
+  POOL,
+  WORKER,
+} from "../../support/aws-world.ts";
+import { MINUTE } from "../../support/world.ts";
+
+test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a resync and wiped status write nothing", async ({
+  annotate,
+}) => {
+  const { world, record } = await awsClusterWorld(
+    { ...NLB, additionalTags: { team: "lab" } },
+    { instanceStart: 0 },
+  );
+  await world.addPool("pool", POOL);
+  const names = Array.from({ length: 100 }, (_, index) => `m${index}`);
+  for (const [index, name] of names.entries()) {
+    await world.addMachine(name, WORKER, {
+      controlPlane: (["init", "join", "join"] as const)[index],
+    });
+    await world.join(name);
+    if (index < 3) await world.setApiServerHealth(name, "True");
+  }
+  const allReady = async () =>
+    (await world.infraObjects()).every(({ object }) =>
+      object.status?.conditions.some(
+        ({ type, status }: any) => type === "Ready" && status === "True",
+      ),
+    );
+  // In steps of several seconds, since each launch has a timer of its own.
+  for (await world.quiet(); !(await allReady()); await world.quiet()) {
+    world.clock.advanceTo(world.clock.now() + 5000);
+  }
+  expect(await world.list(awsMachine)).toHaveLength(100);
+
+  const restart = record();
+  world.kubeWrites.length = 0;
+  await (await world.start({ syncPeriodMs: MINUTE })).quiet();
+  await annotate(`a restart made ${restart.calls().length} cloud calls`);
+  expect(restart.writes()).toEqual([]);
+  expect(restart.calls().length).toBeLessThanOrEqual(30);
+
+  await world.advance(MINUTE);
+  expect(restart.calls("DescribeVpcs"), "the resync has come round").toHaveLength(2);
+  expect([restart.writes(), world.kubeWrites]).toEqual([[], []]);
+
+  const statuses = async () =>
+    Promise.all(
+      [awsCluster, awsMachine, awsMachinePool].map(async (kind) =>
+        (await world.list(kind)).map(({ status: { conditions, ...status } }) => [
+          status,
+          conditions.map(({ type, reason }: any) => `${type} ${reason}`).toSorted(),
+        ]),
+      ),
+    );
+  const before = await statuses();
+  await world.stop();
+  await world.wipeStatus();
+  await (await world.start()).quiet();
+  expect(restart.writes()).toEqual([]);
+  expect(await statuses()).toEqual(before);
+});

@@ -1,0 +1,199 @@
+import { randomBytes } from "node:crypto";
+import { expect, test } from "vitest";
+import { machinePools } from "../../../src/capi/core.ts";
+import { secrets } from "../../../src/kube/objects.ts";
+import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
+import { awsPoolWorld } from "../../support/aws-pool-world.ts";
+import { awsClusterWorld, awsMachinePool, POOL, WORKER } from "../../support/aws-world.ts";
+import { MINUTE } from "../../support/world.ts";
+
+const providerIds = (ids: string[]) => ids.map((id) => `aws:///us-east-1a/${id}`);
+
+test("promise 1: a pool writes no template until its Secret holds data", async () => {
+  const { world, aws, record } = await awsClusterWorld();
+  const { writes } = record();
+  await world.addPool("pool", POOL, { data: false });
+  await world.untilReason(awsMachinePool, "pool", "BootstrapDataMissing");
+  await world.setData("pool", " \n");
+  await world.advance(MINUTE);
+  expect(await world.condition(awsMachinePool, "pool", "BootstrapDataReady")).toMatchObject({
+    reason: "BootstrapDataEmpty",
+  });
+  expect(writes()).toEqual([]);
+
+  await world.setData("pool", "real data");
+  await world.untilReady(awsMachinePool, "pool");
+  expect(await aws.templateVersions("pool")).toMatchObject([{ userData: "real data" }]);
+  const group = await aws.group("pool");
+  expect(group).toMatchObject({
+    LaunchTemplate: { Version: "$Latest" },
+    MinSize: 0,
+    MaxSize: 10,
+    DesiredCapacity: 2,
+  });
+  expect(await world.get(awsMachinePool, "pool")).toMatchObject({
+    spec: {
+      providerID: group!.AutoScalingGroupARN,
+      providerIDList: providerIds(await aws.memberIds("pool")),
+    },
+    status: { ready: true, replicas: 2 },
+  });
+});
+
+test("promise 1: with its Secret lost, a pool starts no rollout, but scales and heals on its last template", async () => {
+  const { world, aws, writes, originals, setTemplate, liveTypes } = await awsPoolWorld(
+    {},
+    { data: "good data" },
+  );
+  await world.delete(secrets, "pool");
+  await world.quiet();
+  await setTemplate({ instanceType: "m5.large" });
+  await world.patch(machinePools, "pool", { spec: { replicas: 3 } });
+  await aws.ec2.terminateInstances({ InstanceIds: [originals[0]!] });
+  await world.advance(3 * MINUTE);
+
+  expect(writes()).toEqual(["UpdateAutoScalingGroup"]);
+  expect(await liveTypes()).toEqual(["t3.large", "t3.large", "t3.large"]);
+  const members = await aws.memberIds("pool");
+  for (const id of members) expect((await aws.userDataOf(id)).toString()).toBe("good data");
+  expect(await world.get(awsMachinePool, "pool")).toMatchObject({
+    spec: { providerIDList: providerIds(members) },
+    status: { ready: true, replicas: 3 },
+  });
+  expect(await world.condition(awsMachinePool, "pool")).toMatchObject({
+    status: "False",
+    reason: "BootstrapDataMissing",
+  });
+});
+
+test("promise 7: a rotated token reaches the template by its watch event, replaces no node, and versions stay bounded", async () => {
+  const { world, aws, calls, originals } = await awsPoolWorld();
+  const rotate = async () => {
+    const token = newToken();
+    await world.setData("pool", joinData(token));
+    await world.quiet();
+    expect((await aws.templateVersions("pool"))[0]!.userData).toContain(token);
+    return token;
+  };
+  const start = world.clock.now();
+  const token = await rotate();
+  expect(world.clock.now(), "no timer has fired").toBe(start);
+
+  await world.patch(machinePools, "pool", { spec: { replicas: 3 } });
+  await world.advance(MINUTE);
+  const added = (await aws.memberIds("pool")).filter((id) => !originals.includes(id));
+  expect(added).toHaveLength(1);
+  expect((await aws.userDataOf(added[0]!)).toString()).toContain(token);
+
+  for (let count = 0; count < 5; count++) await rotate();
+  await world.advance(MINUTE);
+  const versions = await aws.templateVersions("pool");
+  expect(
+    versions.map(({ VersionNumber }) => VersionNumber),
+    "newest two, in use, default",
+  ).toEqual([7, 6, 2, 1]);
+  expect(versions[0]!.LaunchTemplateData).toMatchObject({
+    InstanceType: "t3.large",
+    KeyName: "default",
+  });
+  expect([calls("StartInstanceRefresh"), await aws.memberIds("pool")]).toEqual([
+    [],
+    [...originals, ...added].toSorted(),
+  ]);
+  expect(await world.condition(awsMachinePool, "pool")).toMatchObject({ status: "True" });
+});
+
+test("tokens keep flowing while the rest of the spec cannot be written", async () => {
+  const { world, aws, calls, setTemplate } = await awsPoolWorld();
+  await setTemplate({ instanceType: "t9.galactic" });
+  const token = newToken();
+  await world.quiet();
+  await world.setData("pool", joinData(token));
+  await world.quiet();
+  expect((await world.condition(awsMachinePool, "pool")).message).toMatch(
+    /^spec\.awsLaunchTemplate\.instanceType: /,
+  );
+  expect((await aws.templateVersions("pool"))[0]).toMatchObject({
+    userData: expect.stringContaining(token),
+    LaunchTemplateData: { InstanceType: "t3.large" },
+  });
+
+  await setTemplate({ instanceType: "t3.large" });
+  await world.setData("pool", joinData(token, randomBytes(17_000).toString("base64")));
+  await world.untilReason(awsMachinePool, "pool", "BootstrapDataTooLarge");
+  expect([calls("CreateLaunchTemplateVersion").length, calls("StartInstanceRefresh")]).toEqual([
+    1,
+    [],
+  ]);
+});
+
+test("an autoscaler's size is copied to the MachinePool, and never written back", async () => {
+  const annotations = { "cluster.x-k8s.io/replicas-managed-by": "external-autoscaler" };
+  const { world, aws, calls } = await awsPoolWorld({}, { annotations });
+  await aws.autoScaling.updateAutoScalingGroup({
+    AutoScalingGroupName: "pool",
+    DesiredCapacity: 4,
+  });
+  await world.patch(awsMachinePool, "pool", { spec: { maxSize: 20 } });
+  await world.advance(2 * MINUTE);
+  expect((await world.get(machinePools, "pool")).spec.replicas).toBe(4);
+  expect((await world.get(awsMachinePool, "pool")).spec.providerIDList).toHaveLength(4);
+  expect(calls("UpdateAutoScalingGroup").map(({ params }) => params)).toEqual([
+    { AutoScalingGroupName: "pool", MaxSize: "20" },
+  ]);
+});
+
+test("a pinned version and a foreign version are repaired, and nothing rolls", async () => {
+  const { world, aws, calls } = await awsPoolWorld({}, { data: "good data" });
+  const { LaunchTemplateId } = (await aws.group("pool"))!.LaunchTemplate!;
+  await aws.autoScaling.updateAutoScalingGroup({
+    AutoScalingGroupName: "pool",
+    LaunchTemplate: { LaunchTemplateId, Version: "1" },
+  });
+  await aws.ec2.createLaunchTemplateVersion({
+    LaunchTemplateId,
+    SourceVersion: "1",
+    LaunchTemplateData: { UserData: "IA==" },
+  });
+  await world.advance(MINUTE);
+  expect((await aws.group("pool"))!.LaunchTemplate!.Version).toBe("$Latest");
+  expect((await aws.templateVersions("pool"))[0]).toMatchObject({
+    VersionNumber: 3,
+    userData: "good data",
+  });
+  expect(calls("StartInstanceRefresh")).toEqual([]);
+});
+
+test("failed launches, sizes out of bounds, unknown zones and namesakes are named", async () => {
+  const { world, aws } = await awsClusterWorld();
+  await aws.ec2.createLaunchTemplate({
+    LaunchTemplateName: "taken",
+    LaunchTemplateData: { InstanceType: "t3.nano" },
+  });
+  await world.addPool("keyless", { ...POOL, awsLaunchTemplate: { ...WORKER, sshKeyName: "lost" } });
+  await world.addPool("crowded", { ...POOL, maxSize: 1 });
+  await world.addPool("astray", { ...POOL, availabilityZones: ["us-east-1f"] });
+  await world.addPool("taken", POOL);
+  await world.advance(MINUTE);
+  const expected = {
+    keyless: ["LaunchFailed", "cannot launch an instance: The keypair"],
+    crowded: ["InvalidSpec", "2 replicas are not within spec.minSize 0 and spec.maxSize 1"],
+    astray: [
+      "InvalidSpec",
+      "spec.availabilityZones: the cluster has no fitting subnet in us-east-1f",
+    ],
+    taken: ["NameConflict", "launch template taken exists"],
+  };
+  for (const [name, [reason, message]] of Object.entries(expected)) {
+    expect(await world.condition(awsMachinePool, name)).toMatchObject({
+      reason,
+      message: expect.stringContaining(message!),
+    });
+  }
+  await world.delete(machinePools, "taken");
+  await world.untilGone(machinePools, "taken");
+  expect([
+    (await aws.templateVersions("taken")).length,
+    await aws.templateVersions("astray"),
+  ]).toEqual([1, []]);
+});

@@ -1,0 +1,171 @@
+import { z } from "zod";
+import { clusterStatus, endpoint, machineStatus } from "../../src/capi/schema.ts";
+import { Budget } from "../../src/cloud/budget.ts";
+import type { Step } from "../../src/cloud/plan.ts";
+import { type Drivers, INSTANCE, type Instance, type Provider } from "../../src/cloud/provider.ts";
+import { defineKind, toCrd } from "../../src/kube/kind.ts";
+import { fields, unsupported } from "../../src/kube/schema.ts";
+
+const API = { group: "infrastructure.cluster.x-k8s.io", version: "v1", description: "For tests." };
+
+const cluster = defineKind({
+  ...API,
+  kind: "FakeCluster",
+  plural: "fakeclusters",
+  spec: fields({ controlPlaneEndpoint: endpoint }),
+  status: fields(clusterStatus),
+});
+
+const machine = defineKind({
+  ...API,
+  kind: "FakeMachine",
+  plural: "fakemachines",
+  spec: fields({ providerID: z.string(), exotic: unsupported(z.boolean()) }),
+  status: fields(machineStatus),
+});
+
+const rbac = { apiVersion: "rbac.authorization.k8s.io/v1", metadata: { name: "keelson-fake" } };
+
+/** Its kinds, and the same rights to them that the shipped role has to AWS's. */
+export const FAKE_MANIFESTS = [
+  toCrd(cluster),
+  toCrd(machine),
+  {
+    ...rbac,
+    kind: "ClusterRole",
+    rules: [
+      {
+        apiGroups: [API.group],
+        resources: ["fakeclusters", "fakemachines"],
+        verbs: ["list", "watch", "patch"],
+      },
+      {
+        apiGroups: [API.group],
+        resources: ["fakeclusters/status", "fakemachines/status"],
+        verbs: ["update"],
+      },
+    ],
+  },
+  {
+    ...rbac,
+    kind: "ClusterRoleBinding",
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "keelson-fake" },
+    subjects: [{ kind: "ServiceAccount", name: "keelson-aws", namespace: "keelson-system" }],
+  },
+];
+
+const UNLIMITED = { burst: 1000, perSecond: 1000 };
+
+/** A cloud in a few maps, to test the lifecycles with no real provider in the way. */
+export class FakeCloud {
+  readonly networks = new Set<string>();
+  /** By machine name. */
+  readonly instances = new Map<string, Instance & { userData: string }>();
+  /** Whether each member serves, by providerID. */
+  readonly members = new Map<string, boolean>();
+  readonly writes: string[] = [];
+  /** Read at the first launch. */
+  launchLimit = UNLIMITED;
+  /** Runs before each read, and may throw or wait. */
+  onRead: (subject: string) => unknown = () => {};
+
+  readonly provider: Provider<any, any> = {
+    kinds: [cluster, machine],
+    cluster,
+    machine,
+    open: async ({ clock }) => {
+      const limitOf = (bucket: string) => ({
+        bucket,
+        ...(bucket === "launch" ? this.launchLimit : UNLIMITED),
+      });
+      const budget = new Budget(clock, limitOf, 1);
+      return { connect: async ({ id }) => this.#drivers(id, budget), close() {} };
+    },
+  };
+
+  #change(action: string, key: string, subject: string, write: () => unknown): Step {
+    const summary = `${action} ${subject}`;
+    return { key, action, summary, apply: async () => void (this.writes.push(summary), write()) };
+  }
+
+  #drivers(id: string, budget: Budget): Drivers<any> {
+    return {
+      budget,
+      cluster: async () => {
+        await this.onRead("cluster");
+        const exists = this.networks.has(id);
+        return {
+          facts: {
+            endpoint: exists ? { host: "api.invalid", port: 6443 } : undefined,
+            domains: [],
+          },
+          ids: {},
+          plan: (want) => {
+            if (exists === (want === "present")) return [];
+            if (exists)
+              return [this.#change("delete", "network", "network", () => this.networks.delete(id))];
+            return [this.#change("create", "network", "network", () => this.networks.add(id))];
+          },
+        };
+      },
+
+      machine: async ({
+        object: {
+          metadata: { name },
+        },
+      }) => {
+        await this.onRead(name);
+        const instance = this.instances.get(name);
+        const providerID = `fake://${name}`;
+        const launch: Step = {
+          key: INSTANCE,
+          action: "launch",
+          summary: `launch ${name}`,
+          creates: "blind",
+          boot: async (_, data) => {
+            this.writes.push(`launch ${name}`);
+            this.instances.set(name, {
+              providerID,
+              state: "running",
+              addresses: [],
+              userData: data.reveal().toString(),
+            });
+            return { id: providerID };
+          },
+        };
+        const terminate = this.#change("terminate", INSTANCE, name, () =>
+          this.instances.delete(name),
+        );
+        return {
+          facts: instance ?? "absent",
+          ids: { [INSTANCE]: instance?.providerID },
+          plan: (want) =>
+            want === "launched" ? [launch] : want === "absent" && instance ? [terminate] : [],
+        };
+      },
+
+      balancer: async (providerID) => {
+        await this.onRead("balancer");
+        const isMember = this.members.has(providerID);
+        return {
+          facts: [...this.members].map(([member, serving]) => ({ providerID: member, serving })),
+          ids: {},
+          plan: (want) => {
+            if (isMember === (want === "member")) return [];
+            if (isMember)
+              return [
+                this.#change("deregister", "member", providerID, () =>
+                  this.members.delete(providerID),
+                ),
+              ];
+            return [
+              this.#change("register", "member", providerID, () =>
+                this.members.set(providerID, false),
+              ),
+            ];
+          },
+        };
+      },
+    };
+  }
+}

@@ -1,0 +1,177 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { inject, onTestFinished } from "vitest";
+import { controllersFor } from "../../src/capi/controllers.ts";
+import type { Provider } from "../../src/cloud/provider.ts";
+import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
+import { keyOf, namespaces, type Resource } from "../../src/kube/objects.ts";
+import { events } from "../../src/runtime/events.ts";
+import { createLogger } from "../../src/runtime/log.ts";
+import { Manager, type ManagerOptions } from "../../src/runtime/manager.ts";
+import { StandIn } from "../sandbox/capi/stand-in.ts";
+import { Tenant } from "../sandbox/capi/tenant.ts";
+import { clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
+import { ManualClock } from "../sandbox/manual-clock.ts";
+
+export const MINUTE = 60_000;
+
+export async function newNamespace() {
+  const client = clientFor(inject("sandbox").admin);
+  const namespace = `t${randomBytes(4).toString("hex")}`;
+  await client.create(namespaces, { metadata: { name: namespace } });
+  return { client, namespace };
+}
+
+/**
+ * One test's namespace, with a manager in this process under the shipped role. Resyncs are off and
+ * time moves only when the test says, so whatever happens in `quiet` was caused by a watch event.
+ */
+export class World extends Tenant {
+  readonly logs: string[] = [];
+  /** The manager's requests to Kubernetes that were not reads. */
+  readonly kubeWrites: string[] = [];
+  manager!: Manager;
+  readonly #standIn = new StandIn(this.client, this.namespace);
+  #stop = async () => {};
+
+  constructor(
+    { client, namespace }: Awaited<ReturnType<typeof newNamespace>>,
+    provider: Provider<any, any, any>,
+    readonly clock = new ManualClock(),
+  ) {
+    super(client, provider, namespace, "demo");
+    onTestFinished(async () => {
+      await this.stop();
+      client.close();
+    });
+  }
+
+  /** Starts a manager that remembers nothing, in place of any that runs. */
+  async start(options: Partial<ManagerOptions> = {}) {
+    await this.stop();
+    const manager = new Manager({
+      kubeconfig: loadKubeconfig(writeKubeconfig(inject("sandbox").managers.aws!)),
+      log: createLogger("debug", { write: (line) => this.logs.push(line) }),
+      clock: this.clock,
+      namespace: this.namespace,
+      syncPeriodMs: 0,
+      ...options,
+    });
+    const { client } = manager.runtime;
+    const call = client.call.bind(client);
+    client.call = (request) => {
+      if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
+      return call(request);
+    };
+    manager.add(await controllersFor(manager.runtime, this.provider, { quotaShare: 1 }));
+    const stopping = new AbortController();
+    const running = manager.run(stopping.signal);
+    this.manager = manager;
+    this.#stop = () => (stopping.abort(), running);
+    return this;
+  }
+
+  stop() {
+    return this.#stop();
+  }
+
+  /** Resolves when neither the manager nor the stand-in has anything to do at this moment. */
+  async quiet() {
+    do {
+      do {
+        while (!this.manager.idle) await sleep(2);
+      } while (!(await this.#caughtUp()) || !this.manager.idle);
+    } while (await this.#standIn.step());
+  }
+
+  /** Lets time pass, timer by timer. */
+  async advance(ms: number) {
+    const end = this.clock.now() + ms;
+    await this.quiet();
+    while (this.clock.now() < end) await this.#nextTimer(end);
+  }
+
+  /** Lets time pass until `probe` holds; fails with what every object says if it never does. */
+  async until(probe: () => unknown, limitMs = 30 * MINUTE) {
+    const end = this.clock.now() + limitMs;
+    await this.quiet();
+    while (!(await probe())) {
+      if (this.clock.now() >= end)
+        throw new Error(`never held: ${String(probe)}\n${await this.#report()}`);
+      await this.#nextTimer(end);
+    }
+  }
+
+  async untilReason(resource: Resource<any>, name: string, reason: string, type = "Ready") {
+    await this.until(async () => (await this.condition(resource, name, type))?.reason === reason);
+    return this.condition(resource, name, type);
+  }
+
+  untilReady(resource: Resource<any>, name: string) {
+    return this.untilReason(resource, name, "Ready");
+  }
+
+  untilGone(resource: Resource<any>, name: string) {
+    return this.until(async () => !(await this.get(resource, name)));
+  }
+
+  async infraObjects() {
+    const { cluster, machine, pool } = this.provider;
+    const kinds = pool ? [cluster, machine, pool] : [cluster, machine];
+    const lists = kinds.map(async (kind) =>
+      (await this.list(kind)).map((object) => ({ kind, object })),
+    );
+    return (await Promise.all(lists)).flat();
+  }
+
+  /** As `clusterctl move` and a restore from backup do. */
+  async wipeStatus() {
+    for (const { kind, object } of await this.infraObjects()) {
+      await this.patch(kind, object.metadata.name, { status: null }, "status");
+    }
+  }
+
+  /** All that an operator could read: logs, Events, metrics, and the objects themselves. */
+  async everythingShown() {
+    const objects = (await this.infraObjects()).map(({ object }) => object);
+    return JSON.stringify([
+      this.logs,
+      await this.list(events),
+      objects,
+      await this.manager.runtime.metrics.render(),
+    ]);
+  }
+
+  async #nextTimer(end: number) {
+    this.clock.advanceTo(Math.min(this.clock.nextDue, end));
+    await this.quiet();
+  }
+
+  /** Whether the manager's caches hold exactly what the API server does. */
+  async #caughtUp() {
+    const matches = this.manager.runtime.cache.informers.map(async (informer) => {
+      const scope = { namespace: this.namespace, metadataOnly: true };
+      const stored = await this.client.list(informer.resource, scope);
+      return (
+        stored.length === informer.all().length &&
+        stored.every(
+          ({ metadata }) =>
+            informer.get(keyOf(metadata))?.metadata.resourceVersion === metadata.resourceVersion,
+        )
+      );
+    });
+    return (await Promise.all(matches)).every(Boolean);
+  }
+
+  async #report() {
+    const lines = (await this.infraObjects()).flatMap(({ kind, object }) =>
+      (object.status?.conditions ?? [])
+        .filter(({ message }: any) => message)
+        .map(
+          ({ type, reason, message }: any) =>
+            `${kind.kind} ${object.metadata.name} ${type} ${reason}: ${message}`,
+        ),
+    );
+    return [...lines, ...this.logs.slice(-5)].join("\n");
+  }
+}

@@ -1,0 +1,58 @@
+import { expect, test } from "vitest";
+import { Budget } from "../../src/cloud/budget.ts";
+import { SharedRead } from "../../src/cloud/shared-read.ts";
+import { ManualClock } from "../sandbox/manual-clock.ts";
+
+function budgetOf(burst: number, perSecond: number, share = 1) {
+  const clock = new ManualClock();
+  return { clock, budget: new Budget(clock, (bucket) => ({ bucket, burst, perSecond }), share) };
+}
+
+test("writes beyond the burst are lined up at the refill rate, within the share", () => {
+  const { budget } = budgetOf(4, 4, 0.5);
+  expect(["a", "b", "c", "d", "e"].map((holder) => budget.admit("run", holder))).toEqual([
+    0, 0, 500, 1000, 1500,
+  ]);
+  expect(budget.admit("another action", "f")).toBe(0);
+});
+
+test("a newcomer cannot take the token that someone waits for, unless they never come back", () => {
+  const { budget, clock } = budgetOf(1, 1);
+  budget.admit("run", "first");
+  clock.advanceTo(clock.now() + budget.admit("run", "patient"));
+  expect(budget.admit("run", "newcomer")).toBeGreaterThan(0);
+  expect(budget.admit("run", "patient")).toBe(0);
+  clock.advanceTo(clock.now() + 60_000);
+  expect(budget.admit("run", "later")).toBe(0);
+});
+
+test("being throttled empties the bucket, and reads wait for it", async () => {
+  const { budget, clock } = budgetOf(100, 10);
+  const start = clock.now();
+  await budget.pace("describe");
+  expect(clock.now()).toBe(start);
+  budget.throttled("describe");
+  await budget.pace("describe");
+  expect(clock.now() - start).toBe(200);
+});
+
+test("a shared read serves many, but never someone whose write it may have missed", async () => {
+  const clock = new ManualClock();
+  let loads = 0;
+  const read = new SharedRead(clock, async () => ++loads);
+  expect(await Promise.all([read.get(1000, "a"), read.get(1000, "b")])).toEqual([1, 1]);
+  await expect(read.writing("a", Promise.reject(new Error("lost")))).rejects.toThrow("lost");
+  expect([await read.get(1000, "b"), await read.get(1000, "a")]).toEqual([1, 2]);
+  clock.advanceTo(clock.now() + 1000);
+  expect(await read.get(1000, "b")).toBe(3);
+});
+
+test("a failed read is an error for all who share it, and is soon tried again", async () => {
+  const clock = new ManualClock();
+  const results = [Promise.reject(new Error("down")), Promise.resolve("up")];
+  const read = new SharedRead(clock, () => results.shift()!);
+  await expect(read.get(60_000)).rejects.toThrow("down");
+  await expect(read.get(60_000)).rejects.toThrow("down");
+  clock.advanceTo(clock.now() + 1000);
+  expect(await read.get(60_000)).toBe("up");
+});

@@ -1,0 +1,72 @@
+import { setImmediate as turn } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { WorkQueue } from "../../src/runtime/queue.ts";
+import { ManualClock } from "../sandbox/manual-clock.ts";
+
+function queueOf(workers: number) {
+  const clock = new ManualClock();
+  const started: string[] = [];
+  const running: (() => void)[] = [];
+  const work = (key: string) =>
+    new Promise<void>((done) => void (started.push(key), running.push(done)));
+  const finishAll = async () => {
+    for (await turn(); running.length > 0; await turn()) running.shift()!();
+  };
+  return { queue: new WorkQueue(work, workers, clock), clock, started, finishAll };
+}
+
+test("a key that is added many times runs once", async () => {
+  const { queue, started, finishAll } = queueOf(4);
+  queue.start();
+  for (const priority of ["resync", "change", "change", "resync"] as const)
+    queue.add("a", priority);
+  await finishAll();
+  expect(started).toEqual(["a"]);
+});
+
+test("a key that is added while it runs waits for that run, though workers are free", async () => {
+  const { queue, started, finishAll } = queueOf(4);
+  queue.start();
+  queue.add("a");
+  await turn();
+  queue.add("a");
+  queue.add("a");
+  await turn();
+  expect(started).toEqual(["a"]);
+  await finishAll();
+  expect(started).toEqual(["a", "a"]);
+});
+
+test("changes are served before resyncs, and a change promotes a queued resync", async () => {
+  const { queue, started, finishAll } = queueOf(1);
+  for (const key of ["r1", "r2", "r3"]) queue.add(key, "resync");
+  queue.add("c");
+  queue.add("r3");
+  queue.start();
+  await finishAll();
+  expect(started).toEqual(["c", "r3", "r1", "r2"]);
+});
+
+test("of several timers the earliest fires, once", async () => {
+  const { queue, clock, started, finishAll } = queueOf(1);
+  queue.start();
+  for (const delay of [300, 100, 200]) queue.addAfter("a", delay, "change");
+  expect(clock.nextDue - clock.now()).toBe(100);
+  clock.advanceTo(clock.nextDue);
+  await finishAll();
+  expect([started, clock.nextDue]).toEqual([["a"], Infinity]);
+});
+
+test("stopping waits for running work and starts no more", async () => {
+  const { queue, started, finishAll } = queueOf(1);
+  queue.start();
+  queue.add("a");
+  queue.add("b");
+  await turn();
+  let stopped = false;
+  void queue.stop().then(() => (stopped = true));
+  await turn();
+  expect(stopped).toBe(false);
+  await finishAll();
+  expect([stopped, started]).toEqual([true, ["a"]]);
+});

@@ -1,0 +1,44 @@
+import { inspect } from "node:util";
+import { expect, test } from "vitest";
+import { UserData } from "../../src/bootstrap/user-data.ts";
+import { redact } from "../../src/runtime/redact.ts";
+import { joinData, newToken } from "../sandbox/capi/bootstrap-data.ts";
+
+function read(text: string) {
+  const client: any = {
+    get: async () => ({ data: { value: Buffer.from(text).toString("base64") } }),
+  };
+  return UserData.read(client, { namespace: "ns", name: "data" });
+}
+
+test("bootstrap data does not print", async () => {
+  const token = newToken();
+  const data = await read(joinData(token));
+  const printed = [String(data), JSON.stringify({ data }), inspect({ data }, { showHidden: true })];
+  expect(printed.join()).not.toContain(token);
+  expect(data.reveal().toString()).toContain(token);
+});
+
+test("a new token changes the digest alone; any other change shows in the content too", async () => {
+  const [first, rotated, edited] = await Promise.all(
+    [joinData(), joinData(), joinData(newToken(), "reboot")].map(read),
+  );
+  expect(rotated!.fingerprint.digest).not.toBe(first!.fingerprint.digest);
+  expect(rotated!.fingerprint.content).toBe(first!.fingerprint.content);
+  expect(edited!.fingerprint.content).not.toBe(first!.fingerprint.content);
+});
+
+test("an error that quotes the data is scrubbed of it", async () => {
+  const data = await read("#cloud-config\npassword: hunter2hunter2\n");
+  const quoted = `bad "password: hunter2hunter2" in ${data.reveal().toString("base64")}`;
+  expect(data.scrub(quoted)).toBe('bad "[redacted]" in [redacted]');
+});
+
+test.each([
+  "abcdef.0123456789abcdef",
+  "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----",
+  `AKIA${"X".repeat(16)}`,
+  "QUJD".repeat(40),
+])("redact removes %s", (secret) => {
+  expect(redact(`before ${secret} after`)).toBe("before [redacted] after");
+});

@@ -1,0 +1,34 @@
+import { defineConfig } from "vitest/config";
+
+const sandboxed = {
+  globalSetup: "test/support/global-setup.ts",
+  // Limits for a test that hangs, not for one that is slow.
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+};
+
+export default defineConfig({
+  test: {
+    // Loading the AWS SDK anew for each file would take longer than the tests.
+    isolate: false,
+    maxWorkers: 2,
+    env: {
+      AWS_EC2_METADATA_DISABLED: "true",
+      AWS_CONFIG_FILE: "/dev/null",
+      AWS_SHARED_CREDENTIALS_FILE: "/dev/null",
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+      METADATA_SERVER_DETECTION: "none",
+    },
+    projects: [
+      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: { name: "integration", include: ["test/integration/**/*.test.ts"], ...sandboxed },
+      },
+      {
+        extends: true,
+        test: { name: "compat", include: ["test/compat/**/*.test.ts"], ...sandboxed },
+      },
+    ],
+  },
+});
