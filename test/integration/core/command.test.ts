@@ -9,7 +9,9 @@ import { newNamespace } from "../../support/world.ts";
 
 function keelson(...args: string[]) {
   const program = new Program(process.execPath, [join(ROOT, "dist/keelson.js"), ...args]);
-  onTestFinished(async () => { await program.stop()); };
+  onTestFinished(async () => {
+    await program.stop();
+  });
   return program;
 }
 
