@@ -7,6 +7,7 @@ import { type Clock, pause, systemClock } from "../kube/clock.ts";
 import type { KubeConfig } from "../kube/kubeconfig.ts";
 import { Election, type LeaseTiming } from "../kube/lease.ts";
 import { keyOf, type ObjectName } from "../kube/objects.ts";
+import { WorkloadClusters } from "../kube/workload.ts";
 import { Recorder } from "./events.ts";
 import type { Logger } from "./log.ts";
 import { Metrics } from "./metrics.ts";
@@ -55,6 +56,7 @@ export class Manager {
     this.runtime = {
       client,
       cache,
+      workloads: new WorkloadClusters(client, cache, { fence }),
       clock,
       log,
       metrics,
@@ -134,6 +136,7 @@ export class Manager {
     this.#working = false;
     this.runtime.metrics.leader.set(0);
     for (const component of this.#components) component.close();
+    this.runtime.workloads.close();
     this.runtime.client.close();
   }
 

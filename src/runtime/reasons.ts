@@ -37,6 +37,20 @@ export const REASONS = [
   "RollingOut",
   "RolloutPending",
   "RolloutFailed",
+  "WaitingForKubeconfig",
+  "KubeconfigRefused",
+  "WorkloadUnreachable",
+  "PullSecretMissing",
+  "PullSecretInvalid",
+  "PullSecretConflict",
+  "WaitingForRender",
+  "PoolNotFound",
+  "PoolEmpty",
+  "PoolPaused",
+  "RenderDegraded",
+  "NodeDegraded",
+  "Healing",
+  "HealExhausted",
 ] as const;
 
 export type Reason = (typeof REASONS)[number];

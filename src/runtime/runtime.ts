@@ -1,6 +1,7 @@
 import type { Cache } from "../kube/cache.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
+import type { WorkloadClusters } from "../kube/workload.ts";
 import type { Recorder } from "./events.ts";
 import type { Logger } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
@@ -9,6 +10,8 @@ import type { Metrics } from "./metrics.ts";
 export interface Runtime {
   client: KubeClient;
   cache: Cache;
+  /** Clients of the clusters that Cluster API manages, fenced like `client`. */
+  workloads: WorkloadClusters;
   clock: Clock;
   log: Logger;
   metrics: Metrics;
