@@ -18,61 +18,73 @@ const NAMES = ["etcd", "kube-apiserver", "moto_server", "aws"] as const;
 export type Programs = Record<(typeof NAMES)[number], string>;
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "keelson");
-const PREFIX = join(CACHE, createHash("sha256").update(PACKAGES.join()).digest("hex").slice(0, 12));
-const INSTALLED = join(PREFIX, "installed");
-
 const PATH = (process.env.PATH ?? "").split(delimiter);
 
-function locate(name: string, folders: (string | undefined)[]) {
+export function locate(name: string, folders: (string | undefined)[] = PATH) {
   return folders
     .map((folder) => folder && join(folder, name))
     .find((path) => path && existsSync(path));
 }
 
-function locateAll(folders: string[]) {
-  const found = NAMES.map((name) => [
+function locateAll<Name extends string>(names: readonly Name[], folders: string[]) {
+  const found = names.map((name) => [
     name,
     locate(name, [process.env.KUBEBUILDER_ASSETS, ...folders]),
   ]);
-  return found.every(([, path]) => path) ? (Object.fromEntries(found) as Programs) : undefined;
+  return found.every(([, path]) => path)
+    ? (Object.fromEntries(found) as Record<Name, string>)
+    : undefined;
 }
 
-async function install() {
-  const conda = ["micromamba", "mamba", "conda"].map((name) => locate(name, PATH)).find(Boolean);
-  const client = conda ?? process.env.MAMBA_EXE ?? process.env.CONDA_EXE;
-  if (!client) {
-    throw new Error(`Install micromamba, mamba or conda, or put ${NAMES.join(", ")} on PATH.`);
-  }
-  mkdirSync(CACHE, { recursive: true });
-  const release = await lockfile.lock(CACHE, { retries: { forever: true, maxTimeout: 1000 } });
-  try {
-    if (existsSync(INSTALLED)) return;
-    console.error(`Installing ${PACKAGES.join(" ")} into ${PREFIX} (once; about 1.2 GB).`);
-    rmSync(PREFIX, { recursive: true, force: true });
-    const args = [
-      "create",
-      "-y",
-      "-p",
-      PREFIX,
-      "--override-channels",
-      "-c",
-      "conda-forge",
-      ...PACKAGES,
-    ];
-    const [code] = await once(spawn(client, args, { stdio: ["ignore", 2, 2] }), "exit");
-    if (code !== 0) throw new Error(`${client} could not install the sandbox's programs.`);
-    writeFileSync(INSTALLED, "");
-  } finally {
-    await release();
-  }
+/** Runs a program whose progress the user should see. */
+export async function runAloud(program: string, args: string[], cwd?: string) {
+  const [code] = await once(spawn(program, args, { cwd, stdio: ["ignore", 2, 2] }), "exit");
+  if (code !== 0) throw new Error(`${program} ${args[0]} failed.`);
 }
 
-/** The pinned programs from the user's cache; installs them unless all four are on PATH. */
-export async function findPrograms(): Promise<Programs> {
-  const onPath = existsSync(INSTALLED) ? undefined : locateAll(PATH);
+/** A folder of the user's cache, named for what it is made from, and filled once. */
+export function cacheEntry(recipe: string) {
+  const folder = join(CACHE, createHash("sha256").update(recipe).digest("hex").slice(0, 12));
+  const isFilled = () => existsSync(join(folder, "installed"));
+  const fill = async (make: () => Promise<void>) => {
+    if (isFilled()) return;
+    mkdirSync(CACHE, { recursive: true });
+    const release = await lockfile.lock(CACHE, { retries: { forever: true, maxTimeout: 1000 } });
+    try {
+      if (isFilled()) return;
+      rmSync(folder, { recursive: true, force: true });
+      await make();
+      writeFileSync(join(folder, "installed"), "");
+    } finally {
+      await release();
+    }
+  };
+  return { folder, isFilled, fill };
+}
+
+/** Pinned programs from the user's cache; installs them unless all are on PATH. */
+export async function condaPrograms<Name extends string>(
+  packages: string[],
+  names: readonly Name[],
+) {
+  const { folder, isFilled, fill } = cacheEntry(packages.join());
+  const onPath = isFilled() ? undefined : locateAll(names, PATH);
   if (onPath) return onPath;
-  if (!existsSync(INSTALLED)) await install();
-  const cached = locateAll([join(PREFIX, "bin")]);
-  if (!cached) throw new Error(`${PREFIX} is incomplete: delete it and run again.`);
+  await fill(() => {
+    const conda = ["micromamba", "mamba", "conda"].map((name) => locate(name)).find(Boolean);
+    const client = conda ?? process.env.MAMBA_EXE ?? process.env.CONDA_EXE;
+    if (!client) {
+      throw new Error(`Install micromamba, mamba or conda, or put ${names.join(", ")} on PATH.`);
+    }
+    console.error(`Installing ${packages.join(" ")} into ${folder} (once).`);
+    const channel = ["--override-channels", "-c", "conda-forge"];
+    return runAloud(client, ["create", "-y", "-p", folder, ...channel, ...packages]);
+  });
+  const cached = locateAll(names, [join(folder, "bin")]);
+  if (!cached) throw new Error(`${folder} is incomplete: delete it and run again.`);
   return cached;
+}
+
+export function findPrograms(): Promise<Programs> {
+  return condaPrograms(PACKAGES, NAMES);
 }

@@ -18,7 +18,8 @@ export interface SandboxAddress {
 
 function shippedManifests(provider: string) {
   const crds = join(ROOT, "deploy/crds", provider);
-  const files = readdirSync(crds).map((file) => join(crds, file));
+  const [{ resources }] = readManifests(join(crds, "kustomization.yaml"));
+  const files: string[] = resources.map((file: string) => join(crds, file));
   return [...files, join(ROOT, "deploy", provider, "rbac.yaml")].flatMap(readManifests);
 }
 

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { dirname, join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { bootScript } from "../../../providers/aws/machine/boot-script.ts";
+import { NODE } from "../../sandbox/aws/gateway.ts";
 import { AwsError } from "../../sandbox/aws/wire.ts";
 import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { Program, scratchFolder } from "../../sandbox/processes.ts";
@@ -38,6 +39,7 @@ test("with the real AWS CLI, the boot script assembles the data at the path that
   const userData = await aws.userDataOf(await instanceIdOf("m"));
   const { root, boot } = instanceWith(userData, dirname(inject("sandbox").programs.aws), {
     AWS_ENDPOINT_URL: gateway.url,
+    AWS_ACCESS_KEY_ID: NODE,
   });
   gateway.inject(
     "GetSecretValue",

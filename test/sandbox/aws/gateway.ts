@@ -8,6 +8,7 @@ import { type Backend, DELAYS } from "./backend.ts";
 import { Balancers } from "./balancers.ts";
 import { clientTokens } from "./client-tokens.ts";
 import { dependencies } from "./dependencies.ts";
+import { enforcing, shippedPolicy } from "./iam.ts";
 import { Instances } from "./instances.ts";
 import { LaunchTemplates } from "./launch-templates.ts";
 import { NatGateways } from "./nat-gateways.ts";
@@ -28,6 +29,13 @@ import {
 
 /** Calls under this access key are not counted, meet no fault, and see everything at once. */
 export const OBSERVER = "observer";
+/** The access key of an instance's role. Every other key has the controller's policy. */
+export const NODE = "node";
+
+const POLICIES = {
+  controller: enforcing(shippedPolicy("ControllerPolicy")),
+  node: enforcing(shippedPolicy("NodePolicy")),
+};
 
 export interface LoggedCall extends Call {
   write: boolean;
@@ -54,6 +62,8 @@ export class Gateway implements Backend {
   readonly natGateways;
   readonly balancers;
   url = "";
+  /** Those that `deploy/` ships, so that every suite proves that they suffice. */
+  readonly policies = { ...POLICIES };
   readonly #supplements: Supplement[];
   readonly #conceal;
   readonly #interceptors = new Set<(call: Call) => Fault | Promise<Fault>>();
@@ -118,7 +128,7 @@ export class Gateway implements Backend {
         : Object.fromEntries(new URLSearchParams(body));
       const action = params.Action ?? String(request.headers["x-amz-target"]).split(".")[1];
       const call = { service, action, params: without(params, /^(Action|Version)$/) };
-      const reply = await (key === OBSERVER ? this.#inTurn(call) : this.#counted(call));
+      const reply = await (key === OBSERVER ? this.#inTurn(call) : this.#counted(call, key));
       if (!reply) throw new Error("the reply is to be lost");
       const type = usesJson(service) ? "application/x-amz-json-1.1" : "text/xml";
       response.writeHead(reply.status, { "content-type": type }).end(reply.body);
@@ -127,11 +137,11 @@ export class Gateway implements Backend {
     }
   }
 
-  async #counted(call: Call) {
+  async #counted(call: Call, key: string | undefined) {
     const write = !/^(Describe|Get|List)/.test(call.action);
     const entry: LoggedCall = { ...call, write, at: this.clock.now() };
     this.calls.push(entry);
-    let fault: Fault;
+    let fault: Fault = this.policies[key === NODE ? "node" : "controller"](call);
     for (const interceptor of this.#interceptors) fault ??= await interceptor(call);
     const reply =
       fault instanceof AwsError

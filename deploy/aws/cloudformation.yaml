@@ -1,0 +1,251 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: IAM for Keelson's manager and for the machines of its clusters. One stack for each account.
+
+Parameters:
+  NameSuffix:
+    Type: String
+    Default: .cluster-api-provider-aws.sigs.k8s.io
+    Description: The default gives the instance profiles the names that CAPA's manifests use.
+  OidcProvider:
+    Type: String
+    Default: ""
+    Description: For IRSA, the management cluster's OIDC issuer without https://.
+
+Conditions:
+  UsesIrsa: { "Fn::Not": [{ "Fn::Equals": [{ Ref: OidcProvider }, ""] }] }
+
+Resources:
+  ControllerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      ManagedPolicyName: { "Fn::Sub": "keelson${NameSuffix}" }
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Network
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - ec2:AllocateAddress
+              - ec2:AssociateRouteTable
+              - ec2:AttachInternetGateway
+              - ec2:AuthorizeSecurityGroupIngress
+              - ec2:CreateInternetGateway
+              - ec2:CreateNatGateway
+              - ec2:CreateRoute
+              - ec2:CreateRouteTable
+              - ec2:CreateSecurityGroup
+              - ec2:CreateSubnet
+              - ec2:CreateTags
+              - ec2:CreateVpc
+              - ec2:DeleteInternetGateway
+              - ec2:DeleteNatGateway
+              - ec2:DeleteRouteTable
+              - ec2:DeleteSecurityGroup
+              - ec2:DeleteSubnet
+              - ec2:DeleteTags
+              - ec2:DeleteVpc
+              # Elastic Load Balancing reads this one with the caller's rights.
+              - ec2:DescribeAccountAttributes
+              - ec2:DescribeAddresses
+              - ec2:DescribeAvailabilityZones
+              - ec2:DescribeInternetGateways
+              - ec2:DescribeNatGateways
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeRouteTables
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcAttribute
+              - ec2:DescribeVpcs
+              - ec2:DetachInternetGateway
+              - ec2:DisassociateRouteTable
+              - ec2:ModifySubnetAttribute
+              - ec2:ModifyVpcAttribute
+              - ec2:ReleaseAddress
+              - ec2:ReplaceRoute
+              - ec2:ReplaceRouteTableAssociation
+              - ec2:RevokeSecurityGroupIngress
+          - Sid: Balancers
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - elasticloadbalancing:AddTags
+              - elasticloadbalancing:CreateListener
+              - elasticloadbalancing:CreateLoadBalancer
+              - elasticloadbalancing:CreateTargetGroup
+              - elasticloadbalancing:DeleteLoadBalancer
+              - elasticloadbalancing:DeleteTargetGroup
+              - elasticloadbalancing:DeregisterTargets
+              - elasticloadbalancing:Describe*
+              - elasticloadbalancing:ModifyListener
+              - elasticloadbalancing:ModifyLoadBalancerAttributes
+              - elasticloadbalancing:ModifyTargetGroup
+              - elasticloadbalancing:ModifyTargetGroupAttributes
+              - elasticloadbalancing:RegisterTargets
+              - elasticloadbalancing:RemoveTags
+              - elasticloadbalancing:SetSecurityGroups
+              - elasticloadbalancing:SetSubnets
+          - Sid: Machines
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - ec2:DescribeImages
+              - ec2:DescribeInstances
+              - ec2:DescribeInstanceTypes
+              - ec2:GetConsoleOutput
+              - ec2:ModifyNetworkInterfaceAttribute
+              - ec2:RunInstances
+              - ec2:TerminateInstances
+          - Sid: Pools
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - autoscaling:CancelInstanceRefresh
+              - autoscaling:CreateAutoScalingGroup
+              - autoscaling:CreateOrUpdateTags
+              - autoscaling:DeleteAutoScalingGroup
+              - autoscaling:DeleteTags
+              - autoscaling:DescribeAutoScalingGroups
+              - autoscaling:DescribeInstanceRefreshes
+              - autoscaling:DescribeScalingActivities
+              - autoscaling:StartInstanceRefresh
+              - autoscaling:UpdateAutoScalingGroup
+              - ec2:CreateLaunchTemplate
+              - ec2:CreateLaunchTemplateVersion
+              - ec2:DeleteLaunchTemplate
+              - ec2:DeleteLaunchTemplateVersions
+              - ec2:DescribeLaunchTemplates
+              - ec2:DescribeLaunchTemplateVersions
+          - Sid: BootstrapData
+            Effect: Allow
+            Resource: "arn:*:secretsmanager:*:*:secret:aws.cluster.x-k8s.io/*"
+            Action:
+              - secretsmanager:CreateSecret
+              - secretsmanager:DeleteSecret
+              - secretsmanager:TagResource
+          - Sid: InstanceRoles
+            Effect: Allow
+            Action: [iam:PassRole]
+            Resource:
+              - { "Fn::GetAtt": [ControlPlaneRole, Arn] }
+              - { "Fn::GetAtt": [NodeRole, Arn] }
+          - Sid: ServiceLinkedRoles
+            Effect: Allow
+            Action: [iam:CreateServiceLinkedRole]
+            Resource: "arn:*:iam::*:role/aws-service-role/*"
+            Condition:
+              StringEquals:
+                iam:AWSServiceName: [autoscaling.amazonaws.com, elasticloadbalancing.amazonaws.com]
+
+  ControllerRole:
+    Type: AWS::IAM::Role
+    Condition: UsesIrsa
+    Properties:
+      RoleName: { "Fn::Sub": "keelson${NameSuffix}" }
+      ManagedPolicyArns: [{ Ref: ControllerPolicy }]
+      # Text, because CloudFormation fills in no key of a map.
+      AssumeRolePolicyDocument:
+        "Fn::Sub": |
+          {
+            "Version": "2012-10-17",
+            "Statement": [{
+              "Effect": "Allow",
+              "Action": "sts:AssumeRoleWithWebIdentity",
+              "Principal": {
+                "Federated": "arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/${OidcProvider}"
+              },
+              "Condition": { "StringEquals": {
+                "${OidcProvider}:aud": "sts.amazonaws.com",
+                "${OidcProvider}:sub": "system:serviceaccount:keelson-system:keelson-aws"
+              } }
+            }]
+          }
+
+  NodePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: BootstrapData
+            Effect: Allow
+            Resource: "arn:*:secretsmanager:*:*:secret:aws.cluster.x-k8s.io/*"
+            Action: [secretsmanager:DeleteSecret, secretsmanager:GetSecretValue]
+          - Sid: Images
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - ecr:BatchCheckLayerAvailability
+              - ecr:BatchGetImage
+              - ecr:GetAuthorizationToken
+              - ecr:GetDownloadUrlForLayer
+
+  CloudControllerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Nodes
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - ec2:DescribeAvailabilityZones
+              - ec2:DescribeInstances
+              - ec2:DescribeInstanceTopology
+              - ec2:DescribeRegions
+              - ec2:DescribeRouteTables
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+          - Sid: ServicesOfTypeLoadBalancer
+            Effect: Allow
+            Resource: "*"
+            Action:
+              - ec2:AuthorizeSecurityGroupIngress
+              - ec2:CreateSecurityGroup
+              - ec2:CreateTags
+              - ec2:DeleteSecurityGroup
+              - ec2:DescribeAccountAttributes
+              - ec2:DescribeInternetGateways
+              - ec2:RevokeSecurityGroupIngress
+              - elasticloadbalancing:*
+
+  ControlPlaneRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: { "Fn::Sub": "control-plane${NameSuffix}" }
+      ManagedPolicyArns: [{ Ref: NodePolicy }, { Ref: CloudControllerPolicy }]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: sts:AssumeRole, Principal: { Service: ec2.amazonaws.com } }
+  ControlPlaneProfile:
+    Type: AWS::IAM::InstanceProfile
+    Properties:
+      InstanceProfileName: { "Fn::Sub": "control-plane${NameSuffix}" }
+      Roles: [{ Ref: ControlPlaneRole }]
+
+  NodeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: { "Fn::Sub": "nodes${NameSuffix}" }
+      ManagedPolicyArns: [{ Ref: NodePolicy }]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: sts:AssumeRole, Principal: { Service: ec2.amazonaws.com } }
+  NodeProfile:
+    Type: AWS::IAM::InstanceProfile
+    Properties:
+      InstanceProfileName: { "Fn::Sub": "nodes${NameSuffix}" }
+      Roles: [{ Ref: NodeRole }]
+
+Outputs:
+  ControllerPolicyArn:
+    Description: Attach it to the user whose keys go into AWS_B64ENCODED_CREDENTIALS.
+    Value: { Ref: ControllerPolicy }
+  ControllerRoleArn:
+    Condition: UsesIrsa
+    Description: The value of AWS_CONTROLLER_IAM_ROLE.
+    Value: { "Fn::GetAtt": [ControllerRole, Arn] }

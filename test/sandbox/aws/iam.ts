@@ -1,0 +1,67 @@
+import { join } from "node:path";
+import { readManifests } from "../kubernetes.ts";
+import { AwsError, type Call } from "./wire.ts";
+
+/** IAM, as far as actions and the names of secrets go. Other resources and conditions are not judged. */
+
+export interface Statement {
+  Effect: string;
+  Action: string | string[];
+  Resource: unknown;
+}
+
+export const STACK = join(import.meta.dirname, "../../../deploy/aws/cloudformation.yaml");
+
+export function shippedPolicy(name: "ControllerPolicy" | "NodePolicy"): Statement[] {
+  return readManifests(STACK)[0].Resources[name].Properties.PolicyDocument.Statement;
+}
+
+function matches(patterns: unknown, text: string) {
+  return [patterns].flat().some((pattern) => {
+    if (typeof pattern !== "string") return false;
+    const literals = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
+    return new RegExp(`^${literals.join(".*")}$`, "i").test(text);
+  });
+}
+
+const TAGGING: Record<string, string> = {
+  ec2: "ec2:CreateTags",
+  autoscaling: "autoscaling:CreateOrUpdateTags",
+  elasticloadbalancing: "elasticloadbalancing:AddTags",
+  secretsmanager: "secretsmanager:TagResource",
+};
+
+/** The call's own action, and those that AWS checks for what it carries. */
+function actionsOf({ service, action, params }: Call) {
+  const has = (pattern: RegExp) => Object.keys(params).some((name) => pattern.test(name));
+  const tagsOnCreate = /^(Create|Run|Allocate)/.test(action) && has(/^(Tags|TagSpecification)\b/);
+  // A group is checked for the launches that it will make.
+  const launches = service === "autoscaling" && has(/LaunchTemplate\./);
+  return [
+    `${service}:${action}`,
+    ...(tagsOnCreate && TAGGING[service] ? [TAGGING[service]] : []),
+    ...(launches ? ["ec2:RunInstances"] : []),
+    ...(launches || has(/^IamInstanceProfile\./) ? ["iam:PassRole"] : []),
+  ];
+}
+
+/** For `Gateway.intercept`: denies what the statements do not allow. */
+export function enforcing(statements: Statement[]) {
+  return (call: Call) => {
+    const secret = call.service === "secretsmanager" && (call.params.SecretId ?? call.params.Name);
+    const arn = `arn:aws:secretsmanager:region:account:secret:${secret}`;
+    const denied = actionsOf(call).find(
+      (action) =>
+        !statements.some(
+          ({ Effect, Action, Resource }) =>
+            Effect === "Allow" && matches(Action, action) && (!secret || matches(Resource, arn)),
+        ),
+    );
+    if (!denied) return undefined;
+    const message = `The caller is not authorized to perform: ${denied}`;
+    if (call.service === "ec2") return new AwsError("UnauthorizedOperation", message, 403);
+    return secret
+      ? new AwsError("AccessDeniedException", message)
+      : new AwsError("AccessDenied", message, 403);
+  };
+}
