@@ -4,7 +4,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { keyOf, type ObjectName, type Secret, secrets } from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { Halt, refuse, waiting } from "../runtime/outcome.ts";
-import { JOIN_TOKEN } from "../runtime/redact.ts";
+import { JOIN_TOKEN, withoutLinesOf } from "../runtime/redact.ts";
 
 /** All that a plan may know of bootstrap data. */
 export interface Fingerprint {
@@ -19,9 +19,6 @@ export interface Fingerprint {
 function sha256(data: Buffer | string): string {
   return createHash("sha256").update(data).digest("hex");
 }
-
-/** Lines shorter than this are YAML punctuation, and would match in any text. */
-const SHORTEST_TELLING_LINE = 12;
 
 /**
  * Bootstrap data that is known not to be empty. Whatever writes user data takes one of these, and
@@ -76,10 +73,7 @@ export class UserData {
 
   /** Removes this data from text that may quote it, such as a cloud's error. */
   scrub(text: string): string {
-    const lines = this.#bytes.toString().split("\n");
-    return [this.#bytes.toString("base64"), ...lines.map((line) => line.trim())]
-      .filter((piece) => piece.length >= SHORTEST_TELLING_LINE)
-      .reduce((clean, piece) => clean.replaceAll(piece, "[redacted]"), text);
+    return withoutLinesOf([this.#bytes.toString("base64"), this.#bytes.toString()], text);
   }
 
   toString(): string {

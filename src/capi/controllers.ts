@@ -35,9 +35,11 @@ export async function controllersFor(
 ): Promise<Component> {
   const cloud = await provider.open(runtime, settings);
   const fleet = new Fleet(runtime, provider, cloud);
-  const controllers = [clusterController(fleet), machineController(fleet)];
+  const machines = machineController(fleet);
+  const controllers = [clusterController(fleet), machines];
   if (provider.pool) controllers.push(poolController(fleet, provider.pool));
-  return { queues: controllers.map(({ queue }) => queue), close: () => cloud.close() };
+  const queues = [...controllers.map(({ queue }) => queue), ...(cloud.attach?.(machines) ?? [])];
+  return { queues, close: () => cloud.close() };
 }
 
 function controllerOf(

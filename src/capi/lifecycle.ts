@@ -125,9 +125,10 @@ export class Lifecycle {
   /** Stores what was observed, with the finalizer, before anything is changed. */
   async record(observation: AnyObservation, spec?: object): Promise<void> {
     const { pass, kind } = this;
-    const { record, ids, failedTokens = [], status = {} } = observation;
+    const { record, ids, failedTokens = [], status = {}, aspects = {} } = observation;
     const { finalizers = [] } = pass.object.metadata;
     pass.report(status);
+    for (const [type, outcome] of Object.entries(aspects)) pass.aspects.set(type, outcome);
     await pass.save({
       spec: { ...record?.spec, ...spec },
       annotations: {

@@ -114,7 +114,8 @@ async function launch(
   return outcome;
 }
 
-function healthOf({ providerID, state, cause }: Instance): Outcome {
+function healthOf({ providerID, state, cause, account }: Instance): Outcome {
+  if (account) return account;
   const because = cause ? ` (${cause})` : "";
   switch (state) {
     case "running":

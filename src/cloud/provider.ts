@@ -1,6 +1,9 @@
 import type { Fingerprint } from "../bootstrap/user-data.ts";
 import type { CustomObject, Kind } from "../kube/kind.ts";
+import type { Controller } from "../runtime/controller.ts";
+import type { Outcome, Unsettled } from "../runtime/outcome.ts";
 import type { Edit } from "../runtime/pass.ts";
+import type { WorkQueue } from "../runtime/queue.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Budget } from "./budget.ts";
 import type { Ids, Step } from "./plan.ts";
@@ -27,6 +30,8 @@ export interface Settings {
 export interface Cloud<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec = unknown> {
   /** Called on every pass: keep clients and shared reads between calls. */
   connect(cluster: ClusterScope<ClusterSpec>): Promise<Drivers<MachineSpec, PoolSpec>>;
+  /** Called once, to wake machines for facts that can be watched. Returns its own controllers. */
+  attach?(machines: Pick<Controller, "watch">): WorkQueue[];
   close(): void;
 }
 
@@ -52,6 +57,8 @@ export interface Observation<Facts, Want> {
   record?: Edit;
   /** The provider's own fields of status. */
   status?: Record<string, unknown>;
+  /** The provider's own conditions, by type. They do not count towards Ready. */
+  aspects?: Record<string, Outcome>;
   /** Steps in an order that meets their needs. It may look things up, and never writes. */
   plan(want: Want): Step[] | Promise<Step[]>;
 }
@@ -100,6 +107,8 @@ export interface Instance {
   state: "pending" | "running" | "stopped" | "terminating" | "terminated";
   /** The cloud's own account of why it is not running. */
   cause?: string;
+  /** What Ready says, from a provider that knows more than the state. */
+  account?: Unsettled;
   zone?: string;
   interruptible?: boolean;
   addresses: {

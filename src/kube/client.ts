@@ -6,6 +6,7 @@ import { hasStatus, KubeError, type Request, Transport } from "./transport.ts";
 
 export interface Scope {
   namespace?: string;
+  fieldSelector?: string;
   metadataOnly?: boolean;
   signal?: AbortSignal;
 }
@@ -67,7 +68,7 @@ export class KubeClient {
       const page: Page<T> = await this.call({
         method: "GET",
         path: pathOf(resource, scope),
-        query: { limit: String(pageSize), continue: next },
+        query: { limit: String(pageSize), continue: next, fieldSelector: scope.fieldSelector },
         headers: acceptMetadata("PartialObjectMetadataList", scope),
         signal: scope.signal,
       });
@@ -97,6 +98,7 @@ export class KubeClient {
         allowWatchBookmarks: "true",
         timeoutSeconds: String(seconds),
         resourceVersion,
+        fieldSelector: scope.fieldSelector,
       },
       headers: acceptMetadata("PartialObjectMetadata", scope),
       timeoutMs: seconds * 1250 + 1000,

@@ -15,6 +15,7 @@ export interface Update<T> {
 
 export interface InformerOptions {
   namespace?: string;
+  fieldSelector?: string;
   /** Keeps only names and versions. Even a Secret's annotations can hold its data. */
   namesOnly?: boolean;
   pageSize?: number;
@@ -74,8 +75,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
 
   /** Runs until the signal fires; no failure ends it. */
   async run(signal: AbortSignal, onSynced?: () => void): Promise<void> {
-    const { namespace, namesOnly } = this.options;
-    const scope: Scope = { namespace, metadataOnly: namesOnly, signal };
+    const { namespace, fieldSelector, namesOnly } = this.options;
+    const scope: Scope = { namespace, fieldSelector, metadataOnly: namesOnly, signal };
     const position: { version?: string } = {};
     let failures = 0;
     while (!signal.aborted) {

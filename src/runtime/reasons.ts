@@ -51,6 +51,22 @@ export const REASONS = [
   "NodeDegraded",
   "Healing",
   "HealExhausted",
+  "WaitingForHost",
+  "WaitingForInstaller",
+  "WaitingForAgent",
+  "Installing",
+  "InstallFailed",
+  "Joining",
+  "JoinHeld",
+  "JoinFailed",
+  "BootstrapDataUnsupported",
+  "WaitingForNode",
+  "NodeConflict",
+  "HostSilent",
+  "HostOccupied",
+  "Releasing",
+  "ReleaseFailed",
+  "EnrolmentClosed",
 ] as const;
 
 export type Reason = (typeof REASONS)[number];

@@ -14,6 +14,17 @@ export function redact(text: string): string {
   return SECRET_SHAPES.reduce((clean, shape) => clean.replace(shape, "[redacted]"), text);
 }
 
+/** Lines shorter than this are YAML punctuation, and would match in any text. */
+const SHORTEST_TELLING_LINE = 12;
+
+/** Removes known secrets from text that may quote any line of them. */
+export function withoutLinesOf(secrets: readonly string[], text: string): string {
+  return secrets
+    .flatMap((secret) => secret.split("\n").map((line) => line.trim()))
+    .filter((line) => line.length >= SHORTEST_TELLING_LINE)
+    .reduce((clean, line) => clean.replaceAll(line, "[redacted]"), text);
+}
+
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return redact(String(error));
   // A connection that fails on every address has a code and no message.
