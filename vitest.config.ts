@@ -29,6 +29,19 @@ export default defineConfig({
         extends: true,
         test: { name: "compat", include: ["test/compat/**/*.test.ts"], ...sandboxed },
       },
+      {
+        extends: true,
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          globalSetup: "test/e2e/rig/global-setup.ts",
+          testTimeout: 900_000,
+          hookTimeout: 300_000,
+          // These tests wait on other people's timers far more than they compute.
+          maxWorkers: 5,
+          sequence: { groupOrder: 1 },
+        },
+      },
     ],
   },
 });

@@ -58,8 +58,11 @@ export async function tokenFor(client: KubeClient, namespace: string, serviceAcc
   return (await client.call<any>({ method: "POST", path, body })).status.token as string;
 }
 
-/** A real etcd and kube-apiserver on loopback, with RBAC on. */
-export async function startKubernetes(programs: Programs) {
+/** A real etcd and kube-apiserver on loopback, with RBAC on. `caFile` goes with a certificate in `args`. */
+export async function startKubernetes(
+  programs: Programs,
+  { args = [], caFile }: { args?: string[]; caFile?: string } = {},
+) {
   const folder = scratchFolder();
   const [clientPort, peerPort, securePort] = await freePorts(3);
   const etcdUrl = `http://127.0.0.1:${clientPort}`;
@@ -73,7 +76,7 @@ export async function startKubernetes(programs: Programs) {
 
   const admin = {
     server: `https://127.0.0.1:${securePort}`,
-    caFile: join(folder, "apiserver.crt"),
+    caFile: caFile ?? join(folder, "apiserver.crt"),
     token: randomUUID(),
   };
   const [tokens, signingKey] = [join(folder, "tokens.csv"), join(folder, "service-accounts.key")];
@@ -97,6 +100,7 @@ export async function startKubernetes(programs: Programs) {
       `--service-account-signing-key-file=${signingKey}`,
       "--service-cluster-ip-range=10.96.0.0/24",
       "--endpoint-reconciler-type=none",
+      ...args,
     ]);
     // The body of /readyz is not JSON, so reaching the parser means that the status was 200.
     await program.until(() =>

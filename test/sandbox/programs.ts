@@ -49,7 +49,8 @@ export function cacheEntry(recipe: string) {
   const fill = async (make: () => Promise<void>) => {
     if (isFilled()) return;
     mkdirSync(CACHE, { recursive: true });
-    const release = await lockfile.lock(CACHE, { retries: { forever: true, maxTimeout: 1000 } });
+    const retries = { forever: true, maxTimeout: 1000 };
+    const release = await lockfile.lock(folder, { retries, realpath: false });
     try {
       if (isFilled()) return;
       rmSync(folder, { recursive: true, force: true });

@@ -13,6 +13,8 @@ export class Balancers implements Supplement {
   readonly service = "elasticloadbalancing";
   /** Instances whose health checks fail. */
   readonly failing = new Set<string>();
+  /** Stands in for every balancer's DNS name, in tests that listen there. */
+  address: string | undefined;
   readonly #createdAt = new Map<string, number>();
   /** By target group, then by instance. */
   readonly #targets = new Map<string, Map<string, Registration>>();
@@ -100,6 +102,6 @@ export class Balancers implements Supplement {
     const { LoadBalancerArn: arn, LoadBalancerName: name } = balancer;
     const active = clock.now() >= this.#createdAt.get(arn)! + delays.balancer;
     balancer.State = { Code: active ? "active" : "provisioning" };
-    balancer.DNSName = `${name}-${arn.split("/").at(-1)}.elb.${region}.amazonaws.com`;
+    balancer.DNSName = this.address ?? `${name}-${arn.split("/").at(-1)}.elb.${region}.amazonaws.com`;
   }
 }

@@ -1,0 +1,53 @@
+import type { Resource } from "../../../src/kube/objects.ts";
+
+export interface RunningInstance {
+  /** As the cloud's own controller would put it on the Node. */
+  providerID: string;
+  hostname: string;
+  /** The cloud-config that cloud-init would end up with, from what the cloud holds. */
+  cloudConfig(): Promise<string>;
+}
+
+/** An emulated account, as the e2e suite drives and watches it. */
+export interface EmulatedCloud {
+  kinds: { cluster: Resource<any>; machine: Resource<any>; pool: Resource<any> };
+  /** For `clusterctl generate cluster`. */
+  variables: Record<string, string>;
+  manager: { args: string[]; environment: Record<string, string> };
+  /** Where the cluster's balancer will be. */
+  endpoint: { host: string; port: number };
+  running(): Promise<RunningInstance[]>;
+  /** How many instances there have ever been. */
+  launches(): Promise<number>;
+  members(): Promise<{ providerID: string; serving: boolean }[]>;
+  /** What the balancer's health check finds. */
+  setHealthy(providerID: string, healthy: boolean): void;
+  /** The managers' writes so far, by action. */
+  writes(): string[];
+  /** Those of them that only put a new token into a pool's template. */
+  tokenWrites: RegExp;
+  /** The user data that the pool would launch with now. */
+  poolData(pool: string): Promise<string>;
+  poolSize(pool: string): Promise<number>;
+  /** As an autoscaler does. */
+  resizePool(pool: string, size: number): Promise<void>;
+  everything(): Promise<string[]>;
+  /** What exists more than once for one purpose. */
+  duplicates(): Promise<string[]>;
+  stop(): void;
+}
+
+export interface CloudKind {
+  name: string;
+  /** Upstream's default template, under `UPSTREAM_DIR`. */
+  upstreamTemplate: string;
+  /** Parts of specs: one that shortens a rollout, one that starts one, and one made in place. */
+  quickRollout: object;
+  poolChange: object;
+  machineChange: object;
+  /** `host` is a loopback address of this cloud's own. */
+  start(host: string): Promise<EmulatedCloud>;
+}
+
+/** Long enough that a member dropped before its successor serves would leave a gap to see. */
+export const MEMBER_WARM_UP_MS = 8000;

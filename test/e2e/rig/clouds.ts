@@ -1,0 +1,3 @@
+import { AWS } from "./aws.ts";
+
+export const CLOUDS = [AWS];

@@ -1,0 +1,32 @@
+import { execFile } from "node:child_process";
+import { appendFileSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { type Program, sealedEnvironment } from "../../sandbox/processes.ts";
+
+export const LOGS = join(import.meta.dirname, "../logs");
+
+/** Resolves to a command's standard output; rejects with its standard error. */
+export async function run(path: string, args: string[], environment: Record<string, string> = {}) {
+  const options = { env: sealedEnvironment(environment), maxBuffer: Infinity };
+  return (await promisify(execFile)(path, args, options)).stdout;
+}
+
+/** Ends a program, and keeps its last output for whoever has to explain a failure. */
+export async function retire(name: string, program: Program) {
+  await program.stop();
+  mkdirSync(LOGS, { recursive: true });
+  appendFileSync(join(LOGS, `${name}.log`), program.output);
+}
+
+/** Polls until `probe` gives something. The limit is for a test that hangs, not one that is slow. */
+export async function eventually<T>(what: string, probe: () => T | Promise<T>, limitMs = 420_000) {
+  const deadline = Date.now() + limitMs;
+  for (;;) {
+    const result = await probe();
+    if (result) return result;
+    if (Date.now() > deadline) throw new Error(`never happened: ${what}`);
+    await sleep(1000);
+  }
+}

@@ -1,0 +1,112 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { KubeClient } from "../../../src/kube/client.ts";
+import { schemalessCrd } from "../../sandbox/capi/crds.ts";
+import { apply, startKubernetes, writeKubeconfig } from "../../sandbox/kubernetes.ts";
+import { freePorts, Program } from "../../sandbox/processes.ts";
+import { servingCertificate } from "./certificates.ts";
+import { clusterctl } from "./clusterctl.ts";
+import { retire } from "./commands.ts";
+import { containerOf } from "./deployments.ts";
+import { CAPI_MANAGERS, type RigPrograms } from "./programs.ts";
+
+export const TOKEN_LIFETIME_MS = 60_000;
+
+const base64 = (text: string) => Buffer.from(text).toString("base64");
+
+const VARIABLES = {
+  CLUSTER_TOPOLOGY: "true",
+  KEELSON_IMAGE: "keelson.invalid/keelson",
+  AWS_B64ENCODED_CREDENTIALS: base64(
+    "[default]\naws_access_key_id = manager\naws_secret_access_key = sandbox\n",
+  ),
+  // Never read: for an endpoint on loopback no credential is looked up.
+  GCP_B64ENCODED_CREDENTIALS: base64("{}"),
+};
+
+/** clusterctl takes these two kinds as proof that cert-manager is installed. */
+const CERT_MANAGER = ["Issuer", "Certificate"].map((kind) =>
+  schemalessCrd({ group: "cert-manager.io", version: "v1", kind, plural: `${kind.toLowerCase()}s` }),
+);
+
+const WEBHOOK_HOLDERS = [
+  ["apiextensions.k8s.io", "CustomResourceDefinition"],
+  ["admissionregistration.k8s.io", "MutatingWebhookConfiguration"],
+  ["admissionregistration.k8s.io", "ValidatingWebhookConfiguration"],
+] as const;
+
+/** Services route nowhere here, so each webhook of a namespace is given the manager's own port. */
+async function redirectWebhooks(client: KubeClient, ports: Map<string, number>, cert: string) {
+  const caBundle = readFileSync(cert, "base64");
+  for (const [group, kind] of WEBHOOK_HOLDERS) {
+    const resource = { ...(await client.discover(group, kind))!, clusterScoped: true };
+    for (const object of await client.list<any>(resource)) {
+      const hooks = [object.spec?.conversion?.webhook ?? object.webhooks ?? []].flat();
+      if (hooks.length === 0) continue;
+      for (const hook of hooks) {
+        const { namespace, path } = hook.clientConfig.service;
+        hook.clientConfig = { url: `https://127.0.0.1:${ports.get(namespace)}${path}`, caBundle };
+      }
+      // The API server is still writing the status of new CRDs.
+      const { webhooks, spec } = object;
+      const patch = webhooks ? { webhooks } : { spec: { conversion: spec.conversion } };
+      await client.patch(resource, object.metadata, patch);
+    }
+  }
+}
+
+/** An API server on which `clusterctl init` has run, with Cluster API's real managers. */
+export async function startManagement(
+  name: string,
+  rig: { programs: RigPrograms; config: string; clouds: string[] },
+) {
+  const { programs } = rig;
+  const kubernetes = await startKubernetes(programs);
+  const { admin, client } = kubernetes;
+  const kubeconfig = writeKubeconfig(admin);
+  const running = new Map<string, Program>();
+  running.set(
+    "kube-controller-manager",
+    new Program(programs["kube-controller-manager"], [
+      `--kubeconfig=${kubeconfig}`,
+      "--secure-port=0",
+      "--leader-elect=false",
+      "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+    ]),
+  );
+  for (const crd of CERT_MANAGER) await apply(client, crd);
+  await kubernetes.until(() => client.discover("cert-manager.io", "Certificate"));
+  const init = ["init", "--kubeconfig", kubeconfig, "--infrastructure", rig.clouds.join()];
+  await clusterctl(rig, init, VARIABLES);
+
+  const { folder, cert } = await servingCertificate(programs);
+  const managers = await Promise.all(
+    CAPI_MANAGERS.map(async ({ name }) => {
+      const [webhookPort, healthPort] = await freePorts(2);
+      return { name, webhookPort: webhookPort!, healthPort, ...(await containerOf(admin, name)) };
+    }),
+  );
+  const ports = new Map(managers.map(({ namespace, webhookPort }) => [namespace, webhookPort]));
+  await redirectWebhooks(client, ports, cert);
+  for (const { name, args, environment, webhookPort, healthPort } of managers) {
+    const overrides = [
+      "--leader-elect=false",
+      "--diagnostics-address=0",
+      `--health-addr=127.0.0.1:${healthPort}`,
+      `--webhook-port=${webhookPort}`,
+      `--webhook-cert-dir=${folder}`,
+      ...(name === "bootstrap-kubeadm" ? [`--bootstrap-token-ttl=${TOKEN_LIFETIME_MS}ms`] : []),
+    ];
+    const program = new Program(join(programs.capi, name), [...args, ...overrides], environment);
+    running.set(name, program);
+    await program.until(async () => (await fetch(`http://127.0.0.1:${healthPort}/readyz`)).ok);
+  }
+
+  return {
+    admin,
+    async stop() {
+      for (const [program, each] of running) await retire(`${name}-${program}`, each);
+      await kubernetes.stop();
+    },
+  };
+}

@@ -1,0 +1,113 @@
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { inject } from "vitest";
+import { parseAllDocuments } from "yaml";
+import type { KubeClient } from "../../../src/kube/client.ts";
+import { type Resource, secrets } from "../../../src/kube/objects.ts";
+import { type Access, apply, clientFor, writeKubeconfig } from "../../sandbox/kubernetes.ts";
+import { Program, scratchFolder } from "../../sandbox/processes.ts";
+import { ROOT } from "../../sandbox/sandbox.ts";
+import { clusterctl } from "./clusterctl.ts";
+import { retire, run } from "./commands.ts";
+import { containerOf } from "./deployments.ts";
+
+export const CLUSTER = "demo";
+
+/** No etcd runs on simulated nodes, so the control plane is told of an external one, never dialled. */
+function withExternalEtcd(objects: any[]) {
+  for (const { kind, spec } of objects) {
+    if (!kind.startsWith("KubeadmControlPlane")) continue;
+    const { kubeadmConfigSpec: config } = spec.template?.spec ?? spec;
+    const files = { caFile: "/etcd/ca.crt", certFile: "/etcd/tls.crt", keyFile: "/etcd/tls.key" };
+    const etcd = { external: { endpoints: ["https://127.0.0.1:1"], ...files } };
+    config.clusterConfiguration = { ...config.clusterConfiguration, etcd };
+  }
+  return objects;
+}
+
+/** One namespace of a management cluster, used as its owner would, with Keelson managers for it. */
+export class Project {
+  readonly rig = inject("rig");
+  readonly client: KubeClient;
+  readonly kubeconfig: string;
+  readonly managers: Program[] = [];
+
+  constructor(
+    readonly provider: string,
+    readonly admin: Access = inject("rig").first,
+    readonly namespace = `${provider}-${randomBytes(3).toString("hex")}`,
+  ) {
+    this.client = clientFor(admin);
+    this.kubeconfig = writeKubeconfig(admin, namespace);
+  }
+
+  async create() {
+    const { client, namespace } = this;
+    await apply(client, { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+    return this;
+  }
+
+  /** The built `keelson`, as the Deployment that clusterctl installed would run it. */
+  async startManager({ args = [] as string[], environment = {} } = {}) {
+    const container = await containerOf(this.admin, `infrastructure-keelson-${this.provider}`);
+    const local = [`--namespace=${this.namespace}`, "--health-addr=0", "--diagnostics-address=0"];
+    const manager = new Program(
+      process.execPath,
+      [join(ROOT, "dist/keelson.js"), ...container.args, ...local, ...args],
+      { ...container.environment, ...environment },
+    );
+    this.managers.push(manager);
+    await manager.until(() => manager.output.includes("waiting for the Lease"));
+    return manager;
+  }
+
+  /** `clusterctl generate cluster`. `source` names a flavor or a file. */
+  async generate(source: string[], variables: Record<string, string>) {
+    const target = ["--kubeconfig", this.kubeconfig, "--target-namespace", this.namespace];
+    const args = ["generate", "cluster", CLUSTER, "--kubernetes-version=v1.34.3", ...target];
+    const text = await clusterctl(this.rig, [...args, ...source], variables);
+    return withExternalEtcd(parseAllDocuments(text).map((document) => document.toJS()));
+  }
+
+  /** As a GitOps tool applies: server-side, and winning every conflict. */
+  async apply(objects: object[]) {
+    const file = join(scratchFolder(), "objects.json");
+    writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
+    await this.kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=gitops", "-f", file);
+  }
+
+  /** What a control plane with an external etcd needs beside it. The contents are never used. */
+  async addEtcdSecrets() {
+    for (const suffix of ["etcd", "apiserver-etcd-client"]) {
+      const metadata = { namespace: this.namespace, name: `${CLUSTER}-${suffix}` };
+      const data = { "tls.crt": btoa("unused"), "tls.key": btoa("unused") };
+      await apply(this.client, { apiVersion: "v1", kind: secrets.kind, metadata, data });
+    }
+  }
+
+  kubectl(...args: string[]) {
+    return run(this.rig.programs.kubectl, args, { KUBECONFIG: this.kubeconfig });
+  }
+
+  list(resource: Resource<any>): Promise<any[]> {
+    return this.client.list(resource, { namespace: this.namespace });
+  }
+
+  get(resource: Resource<any>, name: string): Promise<any> {
+    return this.client.get(resource, { namespace: this.namespace, name });
+  }
+
+  patch(resource: Resource<any>, name: string, patch: object): Promise<any> {
+    return this.client.patch(resource, { namespace: this.namespace, name }, patch);
+  }
+
+  delete(resource: Resource<any>, name: string) {
+    return this.client.delete(resource, { namespace: this.namespace, name });
+  }
+
+  async stop() {
+    for (const manager of this.managers) await retire(`keelson-${this.namespace}`, manager);
+    this.client.close();
+  }
+}

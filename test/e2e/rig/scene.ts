@@ -1,0 +1,140 @@
+import { randomInt } from "node:crypto";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { clusters, isControlPlane, machinePools, machines } from "../../../src/capi/core.ts";
+import type { CloudKind, EmulatedCloud } from "./cloud.ts";
+import { eventually } from "./commands.ts";
+import { conditionOn, controlPlanes, holds, machineDeployments } from "./kinds.ts";
+import { CLUSTER, Project } from "./project.ts";
+import { Simulation } from "./simulation.ts";
+
+export interface Shape {
+  controlPlane: number;
+  workers: number;
+  pool?: number;
+  version?: string;
+}
+
+/** One cluster, in an emulated account of its own, taken through steps that build on each other. */
+export class Scene {
+  project!: Project;
+  cloud!: EmulatedCloud;
+  simulation!: Simulation;
+  /** What the user keeps in git. */
+  manifests: any[] = [];
+  #empty: string[] = [];
+  #broken = false;
+  readonly #projects: Project[] = [];
+
+  /** Call it in a suite. `flags` are for every manager. */
+  constructor(
+    readonly kind: CloudKind,
+    private readonly flags: string[] = [],
+  ) {
+    beforeAll(async () => {
+      this.cloud = await kind.start(`127.${randomInt(1, 255)}.${randomInt(255)}.1`);
+      this.#empty = await this.cloud.everything();
+      await this.workIn(new Project(kind.name));
+      this.simulation = await new Simulation(this.project.rig.programs, this.cloud).start();
+    });
+    afterAll(async () => {
+      for (const project of this.#projects) await project.stop();
+      await this.simulation?.stop();
+      this.cloud?.stop();
+    });
+  }
+
+  async workIn(project: Project) {
+    this.#projects.push(project);
+    this.project = await project.create();
+    await project.addEtcdSecrets();
+    await this.startManager();
+  }
+
+  startManager(flags: string[] = []) {
+    const { args, environment } = this.cloud.manager;
+    return this.project.startManager({ args: [...args, ...this.flags, ...flags], environment });
+  }
+
+  /** A test that is skipped once an earlier one has failed, and that says how things stood. */
+  step(name: string, body: () => Promise<void>) {
+    test(name, { concurrent: false }, async ({ skip }) => {
+      if (this.#broken) skip("an earlier step failed");
+      try {
+        await body();
+        expect(this.simulation.violations).toEqual([]);
+      } catch (error) {
+        this.#broken = true;
+        console.error(await this.#report());
+        throw error;
+      }
+    });
+  }
+
+  async generate(source: string[], { controlPlane, workers, pool = 0 }: Shape) {
+    this.manifests = await this.project.generate(source, {
+      ...this.cloud.variables,
+      CONTROL_PLANE_MACHINE_COUNT: String(controlPlane),
+      WORKER_MACHINE_COUNT: String(workers),
+      POOL_MACHINE_COUNT: String(pool),
+    });
+  }
+
+  manifest(kind: string) {
+    return this.manifests.find((object) => object.kind === kind);
+  }
+
+  apply() {
+    return this.project.apply(this.manifests);
+  }
+
+  /** Cluster API, Keelson and the cloud all agree that the cluster has this shape and no more. */
+  untilShaped(shape: Shape) {
+    return eventually(`a ready cluster of ${JSON.stringify(shape)}`, () => this.#hasShape(shape));
+  }
+
+  async deleteCluster() {
+    const { project, cloud } = this;
+    await project.delete(clusters, CLUSTER);
+    await eventually("the Cluster is gone", async () => !(await project.get(clusters, CLUSTER)));
+    expect(await cloud.everything()).toEqual(this.#empty);
+    expect(await this.infraObjects()).toEqual([]);
+  }
+
+  async infraObjects() {
+    const lists = Object.values(this.cloud.kinds).map((kind) => this.project.list(kind));
+    return (await Promise.all(lists)).flat();
+  }
+
+  async #hasShape({ controlPlane, workers, pool = 0, version = "v1.34.3" }: Shape) {
+    const { project, simulation } = this;
+    const living = simulation.living;
+    if (living.length !== controlPlane + workers + pool) return false;
+    if (!living.every(({ joined }) => joined)) return false;
+    const all = await project.list(machines);
+    const [machinePool] = await project.list(machinePools);
+    const members = await this.cloud.members();
+    return (
+      all.length === controlPlane + workers &&
+      all.filter(isControlPlane).length === controlPlane &&
+      all.every((machine) => machine.spec.version === version && holds(machine, "Ready")) &&
+      (machinePool?.status?.nodeRefs?.length ?? 0) === pool &&
+      members.length === controlPlane &&
+      members.every(({ serving }) => serving) &&
+      (await this.infraObjects()).every((object) => holds(object, "Ready"))
+    );
+  }
+
+  async #report() {
+    const kinds = [clusters, controlPlanes, machineDeployments, machinePools, machines];
+    const lists = await Promise.all(kinds.map((kind) => this.project.list(kind)));
+    const objects = [...lists.flat(), ...(await this.infraObjects())].map((object) => {
+      const { reason, message } = conditionOn(object, "Ready") ?? conditionOn(object, "Available") ?? {};
+      return `${object.kind} ${object.metadata.name}: ${reason} ${message ?? ""}`;
+    });
+    const nodes = this.simulation.living.map(
+      ({ instance, role, trouble }) => `${instance.providerID} (${role}) ${trouble}`,
+    );
+    const members = JSON.stringify(await this.cloud.members());
+    return [...objects, ...nodes, members, ...this.simulation.violations].join("\n");
+  }
+}
