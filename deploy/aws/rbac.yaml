@@ -31,6 +31,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines, machinepools]
     verbs: [list, watch, patch]
+  # With --repair-bootstrap, for a Machine whose data is lost.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [delete]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get]

@@ -8,6 +8,7 @@ import type { AWSMachineSpec } from "./api/machine.ts";
 import type { AWSMachinePoolSpec } from "./api/pool.ts";
 import { observeMembers } from "./balancer/members.ts";
 import { observeCluster } from "./cluster/driver.ts";
+import { readConsole } from "./compute/console.ts";
 import { observeMachine } from "./machine/driver.ts";
 import { observePool } from "./pool/driver.ts";
 import { type SharedReads, sharedReadsOf } from "./site.ts";
@@ -52,6 +53,7 @@ export class AwsCloud implements Cloud<AWSClusterSpec, AWSMachineSpec, AWSMachin
       machine: (machine) => observeMachine(site, machine),
       pool: (pool) => observePool(site, pool),
       balancer: (providerID) => observeMembers(site, providerID),
+      console: (providerID) => readConsole(aws.ec2, providerID),
     };
   }
 

@@ -6,6 +6,8 @@ export const CLUSTER_ID = "keelson.dev/cluster-id";
 export const CLUSTER_NAME = "keelson.dev/cluster-name";
 /** On a control-plane machine whose API server has been healthy. */
 export const JOINED = "keelson.dev/joined";
+/** On a machine whose Node has been seen. */
+export const NODE_JOINED = "keelson.dev/node-joined";
 /** On the one control-plane machine that was let into an empty balancer unproven. */
 export const FIRST_MEMBER = "keelson.dev/first-member";
 /** On a pool: the last change to its rollout hash. */

@@ -3,7 +3,12 @@ import type { KubeObject } from "../kube/objects.ts";
 import type { Reference } from "./core.ts";
 
 export interface BootstrapConfig extends KubeObject {
-  spec?: { joinConfiguration?: { controlPlane?: object } };
+  spec?: {
+    joinConfiguration?: {
+      controlPlane?: object;
+      discovery?: { bootstrapToken?: { token?: string } };
+    };
+  };
   status?: { dataSecretName?: string };
 }
 

@@ -34,7 +34,7 @@ export async function controllersFor(
   settings: Settings,
 ): Promise<Component> {
   const cloud = await provider.open(runtime, settings);
-  const fleet = new Fleet(runtime, provider, cloud);
+  const fleet = new Fleet(runtime, provider, cloud, settings);
   const machines = machineController(fleet);
   const controllers = [clusterController(fleet), machines];
   if (provider.pool) controllers.push(poolController(fleet, provider.pool));

@@ -41,6 +41,7 @@ export interface MachinePool extends KubeObject {
     failureDomains?: string[];
     template: { spec: MachineSpec };
   };
+  status?: { nodeRefs?: unknown[] };
 }
 
 /** The fields of spec that the contract fixes for every provider. */

@@ -1,4 +1,5 @@
-import type { Cloud, Provider } from "../cloud/provider.ts";
+import { BootstrapInspector } from "../bootstrap/inspector.ts";
+import type { Cloud, Provider, Settings } from "../cloud/provider.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { Kind } from "../kube/kind.ts";
 import { annotationOf, keyBeside, type KubeObject, ownerNameOf } from "../kube/objects.ts";
@@ -27,6 +28,7 @@ export function rememberedCluster(object: KubeObject): string | undefined {
 
 /** One provider's objects and Cluster API's, cached, and how they refer to each other. */
 export class Fleet {
+  readonly bootstrap: BootstrapInspector;
   readonly clusters: Informer<Cluster>;
   readonly machines: Informer<Machine>;
   readonly infraClusters: Informer<Infra>;
@@ -41,7 +43,9 @@ export class Fleet {
     readonly runtime: Runtime,
     readonly provider: Provider,
     readonly cloud: Cloud,
+    readonly settings: Settings,
   ) {
+    this.bootstrap = new BootstrapInspector(runtime);
     this.clusters = runtime.cache.of(clusters);
     this.machines = runtime.cache.of(machines);
     this.infraClusters = this.informerOf(provider.cluster);

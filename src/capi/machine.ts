@@ -1,4 +1,4 @@
-import { UserData } from "../bootstrap/user-data.ts";
+import type { UserData } from "../bootstrap/user-data.ts";
 import { RECHECK_MS } from "../cloud/execute.ts";
 import { intentsOf, VISIBILITY_MS } from "../cloud/intents.ts";
 import {
@@ -9,7 +9,7 @@ import {
   type MachineWant,
   type Observation,
 } from "../cloud/provider.ts";
-import { isDeleting, keyBeside, secrets } from "../kube/objects.ts";
+import { isDeleting } from "../kube/objects.ts";
 import {
   gravest,
   type Outcome,
@@ -18,10 +18,13 @@ import {
   stalled,
   waiting,
 } from "../runtime/outcome.ts";
+import { NODE_JOINED } from "./annotations.ts";
+import { MachineBootstrap } from "./bootstrap-condition.ts";
 import { isControlPlane, type Machine } from "./core.ts";
 import type { Fleet } from "./fleet.ts";
 import { type InfraPass, Lifecycle } from "./lifecycle.ts";
 import { Membership } from "./membership.ts";
+import { reportMachineJoin } from "./node-joined.ts";
 
 type MachineObservation = Observation<Instance | "absent", MachineWant>;
 
@@ -65,14 +68,17 @@ async function keep(life: Lifecycle, machine: Machine, membership?: Membership):
   if (unready && !life.claimed && !scope.providerID) throw unready;
 
   const drivers = await life.connect();
-  const observation = await drivers.machine(scope);
+  const bootstrap = new MachineBootstrap(life, machine);
+  await bootstrap.inspect(scope.providerID);
+  const observation = await drivers.machine({ ...scope, bootstrapHold: bootstrap.hold });
   const instance = observation.facts === "absent" ? undefined : observation.facts;
   const providerID = scope.providerID ?? instance?.providerID;
   await life.record(observation, { providerID });
 
   if (providerID === undefined) {
-    return invalid ?? unready?.outcome ?? launch(life, machine, drivers, observation);
+    return invalid ?? unready?.outcome ?? launch(life, bootstrap, drivers, observation);
   }
+  if (instance && !isDeleting(machine)) await followJoin(life, bootstrap, drivers, instance);
   const health = instance ? healthOf(instance) : healthOfUnseen(life, providerID);
   report(pass, machine, instance);
   if (invalid) return gravest([health, invalid]);
@@ -85,29 +91,44 @@ async function keep(life: Lifecycle, machine: Machine, membership?: Membership):
   }
 
   const gone = health.kind !== "settled" && health.reason === "InstanceGone";
-  const steps = await observation.plan(machine.status?.nodeRef || gone ? "booted" : "booting");
+  const steps = await observation.plan(bootstrap.joined || gone ? "booted" : "booting");
   const { outcome } = await life.run(drivers, observation, steps);
   pass.wakeFor(health, settled(gone ? undefined : POLL_MS));
   // Routine upkeep, such as a new tag, does not make a running machine unready.
   return outcome.kind === "stalled" ? gravest([health, outcome]) : health;
 }
 
+async function followJoin(
+  life: Lifecycle,
+  bootstrap: MachineBootstrap,
+  drivers: Drivers,
+  instance: Instance,
+): Promise<void> {
+  if (instance.state === "running") await reportMachineJoin(life, drivers, bootstrap, instance);
+  if (bootstrap.joined) await life.pass.save({ annotations: { [NODE_JOINED]: "true" } });
+  else if (["pending", "running"].includes(instance.state))
+    await bootstrap.repair({ launched: true });
+}
+
 async function launch(
   life: Lifecycle,
-  machine: Machine,
+  bootstrap: MachineBootstrap,
   drivers: Drivers,
   observation: MachineObservation,
 ): Promise<Outcome> {
   const { pass } = life;
-  const { client, cache } = pass.runtime;
-  if (isDeleting(machine)) return waiting("Deleting", "the Machine is being deleted");
+  const { source } = bootstrap;
+  if (isDeleting(source.owner)) return waiting("Deleting", "the Machine is being deleted");
 
-  const { dataSecretName: name } = machine.spec.bootstrap;
-  const read = (): Promise<UserData> =>
-    UserData.read(client, { namespace: machine.metadata.namespace, name });
-  // Spends no look-up and no place in the rate limit on a Secret that is plainly not there.
-  if (!cache.of(secrets).get(keyBeside(machine, name ?? ""))) await read();
+  await bootstrap.repair({ launched: intentsOf(pass.object)[INSTANCE] !== undefined });
+  // Spends no look-up and no place in the rate limit on data that is plainly of no use.
+  if (bootstrap.hold) {
+    // Nothing tells us when a token comes back to life.
+    pass.wakeFor(settled(POLL_MS));
+    return bootstrap.hold;
+  }
 
+  const read = (): Promise<UserData> => life.fleet.bootstrap.readForUse(source);
   const steps = await observation.plan("launched");
   const { ids, outcome } = await life.run(drivers, observation, steps, read);
   await pass.save({ spec: { providerID: ids[INSTANCE] } });

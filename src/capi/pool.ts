@@ -1,4 +1,4 @@
-import { type Fingerprint, UserData } from "../bootstrap/user-data.ts";
+import type { UserData } from "../bootstrap/user-data.ts";
 import { recall } from "../cloud/intents.ts";
 import { type Drivers, type PoolFacts, type PoolObservation, ROLLOUT } from "../cloud/provider.ts";
 import { timestamp } from "../kube/clock.ts";
@@ -15,11 +15,13 @@ import {
 } from "../runtime/outcome.ts";
 import { edit } from "../runtime/pass.ts";
 import { LAST_CHANGE, REPLICAS_MANAGED_BY, ROLL_ON_BOOTSTRAP_CHANGE } from "./annotations.ts";
+import { inspectPoolData, sourceOfPool } from "./bootstrap-condition.ts";
 import { readBootstrapConfig } from "./bootstrap-config.ts";
 import { type MachinePool, machinePools } from "./core.ts";
 import type { Fleet } from "./fleet.ts";
 import { type InfraPass, Lifecycle } from "./lifecycle.ts";
 import { POLL_MS } from "./machine.ts";
+import { reportPoolJoins } from "./node-joined.ts";
 import {
   type LastChange,
   lastChangeSchema,
@@ -90,13 +92,10 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
     await edit(pass.runtime, owners, pool, { spec: { replicas: group.size } });
   }
 
-  const { dataSecretName: name } = pool.spec.template.spec.bootstrap;
-  const read = (): Promise<UserData> =>
-    UserData.read(pass.runtime.client, { namespace: pool.metadata.namespace, name });
-  const [data, noData] = await attempt<Fingerprint>(read().then(({ fingerprint }) => fingerprint));
+  const read = (): Promise<UserData> => life.fleet.bootstrap.readForUse(sourceOfPool(pool));
+  const [data, noData] = await inspectPoolData(life, pool);
   const [change, noChange] = await attempt(wantedChange(life, pool, observation));
   const blocker = noData ?? noChange;
-  pass.aspects.set("BootstrapDataReady", noData ?? settled());
 
   const standing = standingOf(group?.instances ?? [], {
     hash: change?.hash,
@@ -119,6 +118,7 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
         : undefined,
   });
   const { outcome, outcomes } = await life.run(drivers, observation, steps, read);
+  if (group) await reportPoolJoins(life, drivers, pool, { ...group, data: noData ?? settled() });
 
   const upToDate = change !== undefined && change.hash === template?.hash;
   const rolledOut = outcomes.get(ROLLOUT) ?? rolloutState(standing, cause, upToDate, blocker);

@@ -27,6 +27,8 @@ interface Flags {
   diagnosticsAddress: Address | "off";
   featureGates: typeof FEATURE_GATES;
   cloudQuotaShare: number;
+  repairBootstrap: boolean;
+  joinTimeout: number;
   logLevel: string;
 }
 
@@ -52,6 +54,18 @@ export function managerCommand(providers: Providers): Command {
     option("--health-addr <address>", "for /healthz and /readyz; 0 for none", address, ":9440"),
     option("--diagnostics-address <address>", "for /metrics; 0 for none", address, ":8080"),
     option("--cloud-quota-share <fraction>", "of each API rate limit", parse.fraction, "0.8"),
+    option(
+      "--repair-bootstrap [bool]",
+      "mend lost bootstrap data and tokens",
+      parse.boolean,
+      "false",
+    ),
+    option(
+      "--join-timeout <time>",
+      "for an instance to become a Node; 0 for none",
+      duration,
+      "15m",
+    ),
     new Option("--feature-gates <gates>", "comma-separated Name=true|false")
       .argParser(parse.gates<typeof FEATURE_GATES>)
       .default(FEATURE_GATES, "MachinePool=true"),
@@ -137,7 +151,11 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
     if (!flags.provider.includes(name)) continue;
     const provider = await load();
     const enabled = flags.featureGates.MachinePool ? provider : { ...provider, pool: undefined };
-    const settings = { quotaShare: flags.cloudQuotaShare };
+    const settings = {
+      quotaShare: flags.cloudQuotaShare,
+      repairBootstrap: flags.repairBootstrap,
+      joinTimeoutMs: flags.joinTimeout,
+    };
     manager.add(await controllersFor(manager.runtime, enabled, settings));
   }
   const servers = await listen(manager, flags);

@@ -25,6 +25,10 @@ export interface Provider<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec
 export interface Settings {
   /** The part of each published rate limit that Keelson may use, above 0 and at most 1. */
   quotaShare: number;
+  /** Mend lost bootstrap data and dead join tokens, instead of only naming them. */
+  repairBootstrap?: boolean;
+  /** How long an instance may take to become a Node. Zero or unset: for ever. */
+  joinTimeoutMs?: number;
 }
 
 export interface Cloud<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec = unknown> {
@@ -45,6 +49,8 @@ export interface Drivers<MachineSpec = unknown, PoolSpec = unknown> {
   pool?(pool: PoolScope<PoolSpec>): Promise<PoolObservation>;
   /** The members of the API server's balancer, and a plan for one instance to join or leave. */
   balancer?(providerID: string): Promise<Observation<Member[], "member" | "absent">>;
+  /** What an instance has printed on its serial console. */
+  console?(providerID: string): Promise<string>;
 }
 
 export interface Observation<Facts, Want> {
@@ -97,6 +103,8 @@ export interface MachineScope<Spec = unknown> {
   providerID: string | undefined;
   /** The token of a launch whose result no read has shown yet. */
   launchToken: string | undefined;
+  /** Why its bootstrap data must not be used now, for a provider that joins after the launch. */
+  bootstrapHold?: Unsettled;
 }
 
 /** The key of the change that launches a machine. Its id is the providerID. */
@@ -109,6 +117,8 @@ export interface Instance {
   cause?: string;
   /** What Ready says, from a provider that knows more than the state. */
   account?: Unsettled;
+  /** When it began to boot, which is when the join timeout starts. */
+  launchedAt?: number;
   zone?: string;
   interruptible?: boolean;
   addresses: {
@@ -142,6 +152,7 @@ export interface PoolInstance {
   /** The marks of the template that it was launched from. Without them it counts as current. */
   hash?: string;
   content?: string;
+  launchedAt?: number;
 }
 
 export interface PoolFacts {

@@ -147,8 +147,10 @@ export class KubeClient {
     });
   }
 
-  async delete(resource: Resource, name: ObjectName): Promise<void> {
-    await this.#unlessAbsent({ method: "DELETE", path: pathOf(resource, name) });
+  /** With `uid`, fails with 409 when the name has passed to another object. */
+  async delete(resource: Resource, name: ObjectName, uid?: string): Promise<void> {
+    const body = uid === undefined ? undefined : { preconditions: { uid } };
+    await this.#unlessAbsent({ method: "DELETE", path: pathOf(resource, name), body });
   }
 
   /** Finds a kind that only a reference names. Undefined means that it is not installed. */
@@ -180,7 +182,9 @@ export class KubeClient {
     this.#transport.close();
   }
 
-  async #unlessAbsent<T>(request: Pick<Request, "method" | "path">): Promise<T | undefined> {
+  async #unlessAbsent<T>(
+    request: Pick<Request, "method" | "path" | "body">,
+  ): Promise<T | undefined> {
     try {
       return await this.call<T>(request);
     } catch (error) {

@@ -19,6 +19,7 @@ export interface OwnerReference {
   kind: string;
   name: string;
   uid: string;
+  controller?: boolean;
 }
 
 export interface ObjectMeta extends ObjectName {

@@ -57,12 +57,15 @@ export class Transport {
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, value);
     }
+    const body = request.body === undefined ? "" : JSON.stringify(request.body);
     const options: https.RequestOptions = {
       method: request.method,
       signal: request.signal,
       headers: {
         accept: "application/json",
         "content-type": "application/json",
+        // Node frames the body of a DELETE only when told its length.
+        "content-length": Buffer.byteLength(body),
         // Also the name under which the API server records the fields that we write.
         "user-agent": "keelson",
         ...request.headers,
@@ -81,7 +84,7 @@ export class Transport {
         this.#dropIdleConnections();
       }, request.timeoutMs);
       outgoing.on("close", () => clearTimeout(deadline)).on("error", reject);
-      outgoing.end(request.body === undefined ? undefined : JSON.stringify(request.body));
+      outgoing.end(body);
     });
   }
 

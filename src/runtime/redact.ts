@@ -1,8 +1,9 @@
-/** A kubeadm bootstrap token. */
-export const JOIN_TOKEN = /(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])/g;
+/** A kubeadm bootstrap token, also after the encoded space of an Ignition data URL. */
+export const JOIN_TOKEN = /(?:(?<![a-z0-9])|(?<=%20))[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])/g;
 
 const SECRET_SHAPES = [
   JOIN_TOKEN,
+  /(?<=bootstrap-token-)[a-z0-9]{6}\b/g,
   /-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*PRIVATE KEY-----|$)/g,
   /\b(AKIA|ASIA)[A-Z0-9]{16}\b/g,
   // User data, session tokens and signed tokens, as an error might quote them.

@@ -73,14 +73,19 @@ describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) =
 
   scene.step("scales up, with the newest token, and down", async () => {
     const firstTokens = scene.simulation.living.map(({ token }) => token);
-    for (const [workers, pool] of [[2, 3], [1, 2]] as const) {
+    for (const [workers, pool] of [
+      [2, 3],
+      [1, 2],
+    ] as const) {
       scene.manifest("MachineDeployment").spec.replicas = workers;
       scene.manifest("MachinePool").spec.replicas = pool;
       await scene.apply();
       await scene.untilShaped({ controlPlane: 3, workers, pool });
     }
     const added = [...scene.simulation.nodes.values()].slice(6);
-    expect(added.filter(({ joined, token }) => joined && !firstTokens.includes(token))).toHaveLength(2);
+    expect(
+      added.filter(({ joined, token }) => joined && !firstTokens.includes(token)),
+    ).toHaveLength(2);
   });
 
   scene.step("a config without data writes nothing, and then rolls the pool once", async () => {
@@ -105,18 +110,21 @@ describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) =
     expect((await scene.cloud.launches()) - launches).toBe(2);
   });
 
-  scene.step("an upgrade, with the pool's version and config changed together, replaces each node once", async () => {
-    const [old, launches] = [await poolInstances(), await scene.cloud.launches()];
-    scene.manifest("KubeadmControlPlane").spec.version = UPGRADED;
-    scene.manifest("MachineDeployment").spec.template.spec.version = UPGRADED;
-    scene.manifest("MachinePool").spec.template.spec.version = UPGRADED;
-    scene.manifests.push(switchConfig("third"));
-    await scene.apply();
-    await untilRolled(old);
-    await scene.untilShaped({ controlPlane: 3, workers: 1, pool: 2, version: UPGRADED });
-    expect((await scene.cloud.launches()) - launches).toBe(6);
-    expect(scene.simulation.outages).toBe(0);
-  });
+  scene.step(
+    "an upgrade, with the pool's version and config changed together, replaces each node once",
+    async () => {
+      const [old, launches] = [await poolInstances(), await scene.cloud.launches()];
+      scene.manifest("KubeadmControlPlane").spec.version = UPGRADED;
+      scene.manifest("MachineDeployment").spec.template.spec.version = UPGRADED;
+      scene.manifest("MachinePool").spec.template.spec.version = UPGRADED;
+      scene.manifests.push(switchConfig("third"));
+      await scene.apply();
+      await untilRolled(old);
+      await scene.untilShaped({ controlPlane: 3, workers: 1, pool: 2, version: UPGRADED });
+      expect((await scene.cloud.launches()) - launches).toBe(6);
+      expect(scene.simulation.outages).toBe(0);
+    },
+  );
 
   scene.step("an autoscaler that resizes the group during a rollout has its way", async () => {
     const old = await poolInstances();
@@ -124,7 +132,10 @@ describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) =
     pool.metadata.annotations = { "cluster.x-k8s.io/replicas-managed-by": "autoscaler" };
     await scene.apply();
     await scene.project.patch(scene.cloud.kinds.pool, POOL, { spec: kind.poolChange });
-    await eventually("a rollout", async () => conditionOn(await infraPool(), "RolledOut").reason === "RollingOut");
+    await eventually(
+      "a rollout",
+      async () => conditionOn(await infraPool(), "RolledOut").reason === "RollingOut",
+    );
     await scene.cloud.resizePool(POOL, 3);
     await untilRolled(old);
     await scene.untilShaped({ controlPlane: 3, workers: 1, pool: 3, version: UPGRADED });
@@ -135,7 +146,8 @@ describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) =
   scene.step("a paused cluster is left alone, until it is resumed", async () => {
     const { project, cloud } = scene;
     await project.patch(clusters, CLUSTER, { spec: { paused: true } });
-    const allPaused = async () => (await scene.infraObjects()).every((each) => holds(each, "Paused"));
+    const allPaused = async () =>
+      (await scene.infraObjects()).every((each) => holds(each, "Paused"));
     await eventually("all are paused", allPaused);
     const from = cloud.writes().length;
     const [machine] = await project.list(cloud.kinds.machine);

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inject, onTestFinished } from "vitest";
 import { controllersFor } from "../../src/capi/controllers.ts";
-import type { Provider } from "../../src/cloud/provider.ts";
+import type { Provider, Settings } from "../../src/cloud/provider.ts";
 import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { keyOf, namespaces, type Resource } from "../../src/kube/objects.ts";
 import { events } from "../../src/runtime/events.ts";
@@ -30,6 +30,8 @@ export class World extends Tenant {
   readonly logs: string[] = [];
   /** The manager's requests to Kubernetes that were not reads. */
   readonly kubeWrites: string[] = [];
+  /** For the next `start`. */
+  readonly settings: Settings = { quotaShare: 1 };
   manager!: Manager;
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
@@ -63,7 +65,7 @@ export class World extends Tenant {
       if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
       return call(request);
     };
-    manager.add(await controllersFor(manager.runtime, this.provider, { quotaShare: 1 }));
+    manager.add(await controllersFor(manager.runtime, this.provider, { ...this.settings }));
     const stopping = new AbortController();
     const running = manager.run(stopping.signal);
     this.manager = manager;

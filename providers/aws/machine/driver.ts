@@ -75,6 +75,7 @@ function factsOf(instance: Ec2Instance): Instance {
     providerID: providerIdOf(zone, instance.InstanceId),
     state: stateOf(instance),
     cause: instance.StateReason?.Message || undefined,
+    launchedAt: instance.LaunchTime?.getTime(),
     zone,
     addresses: addresses.flatMap(({ type, address }) => (address ? { type, address } : [])),
   };

@@ -45,6 +45,7 @@ function factsOf({ group, versions: [latest], instances }: Pool): PoolFacts {
       state: stateOf(member),
       hash: tagOf(instances.get(member.InstanceId!), HASH_TAG),
       content: tagOf(instances.get(member.InstanceId!), CONTENT_TAG),
+      launchedAt: instances.get(member.InstanceId!)?.LaunchTime?.getTime(),
     }));
   return {
     template: latest && marksOf(latest),

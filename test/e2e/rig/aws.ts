@@ -80,7 +80,10 @@ export const AWS: CloudKind = {
         const targets = Object.entries(await aws.targets());
         return targets
           .filter(([id, state]) => providerIds.has(id) && state !== "draining")
-          .map(([id, state]) => ({ providerID: providerIds.get(id)!, serving: state === "healthy" }));
+          .map(([id, state]) => ({
+            providerID: providerIds.get(id)!,
+            serving: state === "healthy",
+          }));
       },
       setHealthy(providerID, healthy) {
         gateway.balancers.failing[healthy ? "delete" : "add"](providerID.split("/").at(-1)!);

@@ -16,7 +16,9 @@ export async function servingCertificate(
   const folder = scratchFolder();
   const [cert, key] = [join(folder, "tls.crt"), join(folder, "tls.key")];
   await run(openssl, [
-    ..."req -x509 -nodes -days 2 -subj /CN=rig -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(" "),
+    ..."req -x509 -nodes -days 2 -subj /CN=rig -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(
+      " ",
+    ),
     ...["-addext", `subjectAltName=IP:127.0.0.1,IP:${host}`, "-out", cert, "-keyout", key],
     ...(ca ? ["-CA", ca.cert, "-CAkey", ca.key] : []),
   ]);

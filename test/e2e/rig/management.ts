@@ -26,7 +26,12 @@ const VARIABLES = {
 
 /** clusterctl takes these two kinds as proof that cert-manager is installed. */
 const CERT_MANAGER = ["Issuer", "Certificate"].map((kind) =>
-  schemalessCrd({ group: "cert-manager.io", version: "v1", kind, plural: `${kind.toLowerCase()}s` }),
+  schemalessCrd({
+    group: "cert-manager.io",
+    version: "v1",
+    kind,
+    plural: `${kind.toLowerCase()}s`,
+  }),
 );
 
 const WEBHOOK_HOLDERS = [

@@ -114,7 +114,10 @@ export class SimulatedNode {
     await client.patch(nodes, node.metadata, { spec: { taints } });
     const conditions = [
       { type: "Ready", status: "True" },
-      ...["MemoryPressure", "DiskPressure", "PIDPressure"].map((type) => ({ type, status: "False" })),
+      ...["MemoryPressure", "DiskPressure", "PIDPressure"].map((type) => ({
+        type,
+        status: "False",
+      })),
     ];
     await client.patch(nodes, node.metadata, { status: { conditions } }, "status");
     this.joined = true;

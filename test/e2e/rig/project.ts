@@ -74,7 +74,14 @@ export class Project {
   async apply(objects: object[]) {
     const file = join(scratchFolder(), "objects.json");
     writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
-    await this.kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=gitops", "-f", file);
+    await this.kubectl(
+      "apply",
+      "--server-side",
+      "--force-conflicts",
+      "--field-manager=gitops",
+      "-f",
+      file,
+    );
   }
 
   /** What a control plane with an external etcd needs beside it. The contents are never used. */

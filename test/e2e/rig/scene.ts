@@ -128,7 +128,8 @@ export class Scene {
     const kinds = [clusters, controlPlanes, machineDeployments, machinePools, machines];
     const lists = await Promise.all(kinds.map((kind) => this.project.list(kind)));
     const objects = [...lists.flat(), ...(await this.infraObjects())].map((object) => {
-      const { reason, message } = conditionOn(object, "Ready") ?? conditionOn(object, "Available") ?? {};
+      const { reason, message } =
+        conditionOn(object, "Ready") ?? conditionOn(object, "Available") ?? {};
       return `${object.kind} ${object.metadata.name}: ${reason} ${message ?? ""}`;
     });
     const nodes = this.simulation.living.map(

@@ -84,7 +84,8 @@ test("promise 2: a launch that waited for the rate limit uses data read after th
   await world.setData("second", "fresh");
   await world.until(() => cloud.instances.has("second"));
   expect(cloud.instances.get("second")?.userData).toBe("fresh");
-  expect(readAt).toEqual([world.clock.now()]);
+  // The first read is the inspection of the changed Secret.
+  expect(readAt.slice(1)).toEqual([world.clock.now()]);
 });
 
 test("promise 3: status that lies is corrected, and decides nothing", async () => {

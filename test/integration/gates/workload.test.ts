@@ -2,7 +2,7 @@ import { expect, inject, test, vi } from "vitest";
 import { namespaces, secrets } from "../../../src/kube/objects.ts";
 import { WorkloadClusters } from "../../../src/kube/workload.ts";
 import { FencedError } from "../../../src/runtime/runtime.ts";
-import { kubeconfigData } from "../../sandbox/openshift/kubeconfig.ts";
+import { kubeconfigData } from "../../sandbox/capi/kubeconfig.ts";
 import { FakeCloud } from "../../support/fake-provider.ts";
 import { proxyTo } from "../../support/tcp-proxy.ts";
 import { newNamespace, World } from "../../support/world.ts";

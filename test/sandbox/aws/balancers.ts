@@ -102,6 +102,7 @@ export class Balancers implements Supplement {
     const { LoadBalancerArn: arn, LoadBalancerName: name } = balancer;
     const active = clock.now() >= this.#createdAt.get(arn)! + delays.balancer;
     balancer.State = { Code: active ? "active" : "provisioning" };
-    balancer.DNSName = this.address ?? `${name}-${arn.split("/").at(-1)}.elb.${region}.amazonaws.com`;
+    balancer.DNSName =
+      this.address ?? `${name}-${arn.split("/").at(-1)}.elb.${region}.amazonaws.com`;
   }
 }

@@ -61,6 +61,7 @@ export class Gateway implements Backend {
   readonly calls: LoggedCall[] = [];
   readonly natGateways;
   readonly balancers;
+  readonly consoles;
   url = "";
   /** Those that `deploy/` ships, so that every suite proves that they suffice. */
   readonly policies = { ...POLICIES };
@@ -78,6 +79,7 @@ export class Gateway implements Backend {
   ) {
     this.delays = { ...DELAYS, ...delays };
     const [instances, templates] = [new Instances(this), new LaunchTemplates(this)];
+    this.consoles = instances.consoles;
     this.natGateways = new NatGateways(this);
     this.balancers = new Balancers(this, instances);
     this.#conceal = eventualConsistency(this);

@@ -33,6 +33,8 @@ export function checkUserData(base64 = "") {
 export class Instances implements Supplement {
   readonly service = "ec2";
   readonly tick;
+  /** What each instance has printed. */
+  readonly consoles = new Map<string, string>();
   readonly #lives = new Map<string, Life>();
   readonly #agenda;
 
@@ -66,6 +68,11 @@ export class Instances implements Supplement {
           itemsOf(instancesSet).every((instance) => this.#show(instance)),
         );
         content.reservationSet = { item: listed };
+      }),
+
+    GetConsoleOutput: ({ InstanceId }, next) =>
+      edited(next(), (content) => {
+        content.output = Buffer.from(this.consoles.get(InstanceId!) ?? "").toString("base64");
       }),
 
     TerminateInstances: (params, next) =>

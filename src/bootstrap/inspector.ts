@@ -1,0 +1,122 @@
+import { LRUCache } from "lru-cache";
+import { keyOf, type KubeObject, type ObjectName, secrets } from "../kube/objects.ts";
+import { kubeconfigSecretOf } from "../kube/workload.ts";
+import {
+  Halt,
+  type Outcome,
+  outcomeOfHalt,
+  settled,
+  stalled,
+  type Unsettled,
+} from "../runtime/outcome.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { JoinToken, type TokenState } from "./join-token.ts";
+import { UserData } from "./user-data.ts";
+import { WorkloadView } from "./workload-view.ts";
+
+/** Where a machine's or a pool's bootstrap data is, and which cluster it joins. */
+export interface BootstrapSource {
+  /** The Machine or MachinePool that names the Secret. */
+  owner: KubeObject;
+  secretName: string | undefined;
+  clusterName: string;
+}
+
+export interface Finding {
+  /** `failed` says that the token could not be checked, and holds nothing. */
+  outcome: Outcome;
+  token?: JoinToken;
+}
+
+const IDLE_MS = 30 * 60_000;
+
+function outcomeOf(state: TokenState, { secretName }: BootstrapSource): Outcome {
+  const subject = `the join token in bootstrap Secret ${secretName}`;
+  if (state.is === "live") return settled();
+  return state.is === "gone"
+    ? stalled("JoinTokenGone", `${subject} does not exist in the workload cluster`)
+    : stalled("JoinTokenExpired", `${subject} expired at ${state.at}`);
+}
+
+/** The part of a finding that stops a launch or a join. */
+export function holdIn({ outcome }: Finding): Unsettled | undefined {
+  return outcome.kind === "waiting" || outcome.kind === "stalled" ? outcome : undefined;
+}
+
+/** Judges bootstrap data by what exists, never by what its provider's status says. */
+export class BootstrapInspector {
+  /** By the cache's entry for a Secret, which is a new object for each version. */
+  readonly #read = new WeakMap<KubeObject, Finding>();
+  readonly #views = new LRUCache<string, WorkloadView>({
+    ttl: IDLE_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+  });
+
+  constructor(private readonly runtime: Runtime) {
+    runtime.cache.of(secrets).subscribe(({ key }) => this.#views.delete(key));
+  }
+
+  viewOf({ owner, clusterName: name }: BootstrapSource): WorkloadView {
+    const cluster = { namespace: owner.metadata.namespace, name };
+    const key = keyOf(kubeconfigSecretOf(cluster));
+    const view = this.#views.get(key) ?? new WorkloadView(this.runtime, cluster);
+    this.#views.set(key, view);
+    return view;
+  }
+
+  /** For every pass. It makes no request of its own unless the Secret has changed. */
+  async inspect(source: BootstrapSource): Promise<Finding> {
+    const key = keyOf({ ...this.#nameOf(source), name: source.secretName ?? "" });
+    const version = this.runtime.cache.of(secrets).get(key) ?? source.owner;
+    const known = this.#read.get(version);
+    if (known) return known.token ? this.#judge(source, known.token, "never") : known;
+
+    const { outcome, token } = await this.read(source).then(
+      (data): Finding => ({ outcome: settled(), token: JoinToken.in(data) }),
+      (error: unknown): Finding => ({ outcome: outcomeOfHalt(error) }),
+    );
+    // A right that is granted changes no version.
+    const forbidden = outcome.kind === "stalled" && outcome.reason === "BootstrapDataForbidden";
+    if (!forbidden) this.#read.set(version, { outcome, token });
+    return token ? this.#judge(source, token, "if dead") : { outcome };
+  }
+
+  /** For data that has just been read. */
+  inspectData(source: BootstrapSource, data: UserData): Promise<Finding> {
+    return this.#judge(source, JoinToken.in(data), "if dead");
+  }
+
+  /** The Secret as it is at this moment, whatever its token. */
+  read(source: BootstrapSource): Promise<UserData> {
+    return UserData.read(this.runtime.client, this.#nameOf(source));
+  }
+
+  /** For the moment of use: nothing comes from a cache, and a dead token halts. */
+  async readForUse(source: BootstrapSource): Promise<UserData> {
+    const data = await this.read(source);
+    const hold = holdIn(await this.#judge(source, JoinToken.in(data), "always"));
+    if (hold) throw new Halt(hold);
+    return data;
+  }
+
+  async #judge(
+    source: BootstrapSource,
+    token: JoinToken | undefined,
+    confirm: "never" | "if dead" | "always",
+  ): Promise<Finding> {
+    if (!token) return { outcome: settled() };
+    const view = this.viewOf(source);
+    try {
+      const recent = await view.recentStateOf(token);
+      const ask = confirm === "always" || (confirm === "if dead" && recent.is !== "live");
+      return { token, outcome: outcomeOf(ask ? await view.stateOf(token) : recent, source) };
+    } catch (error) {
+      return { token, outcome: outcomeOfHalt(error) };
+    }
+  }
+
+  #nameOf({ owner, secretName }: BootstrapSource): Partial<ObjectName> {
+    return { namespace: owner.metadata.namespace, name: secretName };
+  }
+}

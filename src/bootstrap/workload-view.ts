@@ -1,0 +1,125 @@
+import type { KubeClient } from "../kube/client.ts";
+import type { Clock } from "../kube/clock.ts";
+import {
+  keyOf,
+  type KubeObject,
+  type ObjectName,
+  type Resource,
+  secrets,
+} from "../kube/objects.ts";
+import { KubeconfigError } from "../kube/workload-config.ts";
+import { kubeconfigSecretOf } from "../kube/workload.ts";
+import { failed, Halt } from "../runtime/outcome.ts";
+import { messageOf } from "../runtime/redact.ts";
+import { FencedError, type Runtime } from "../runtime/runtime.ts";
+import {
+  type JoinToken,
+  type StoredToken,
+  storedToken,
+  TOKEN_NAMESPACE,
+  TOKEN_TYPE,
+  type TokenState,
+} from "./join-token.ts";
+
+type Node = KubeObject & { spec?: { providerID?: string } };
+const nodes: Resource<Node> = { group: "", version: "v1", kind: "Node", plural: "nodes" };
+
+/** Shorter than the time between polls, and long enough for all the passes of one poll. */
+const SHARED_MS = 15_000;
+/** A launch waits no longer than this for a cluster that does not answer. */
+const PATIENCE_MS = 3000;
+const LISTING_PATIENCE_MS = 20_000;
+
+/** Shares a read, and its failure too: a cluster that is down costs one wait, not one a machine. */
+function shared<T>(clock: Clock, load: () => Promise<T>): () => Promise<T> {
+  let latest: { result: Promise<T>; at: number } | undefined;
+  return () => {
+    const now = clock.now();
+    if (!latest || now - latest.at >= SHARED_MS) latest = { result: load(), at: now };
+    return latest.result;
+  };
+}
+
+/**
+ * One workload cluster's join tokens and Nodes, read once for all its machines. When the cluster
+ * cannot be asked, each method halts with a `failed` outcome, which proves nothing either way.
+ */
+export class WorkloadView {
+  readonly #tokens: () => Promise<Map<string, StoredToken>>;
+  readonly providerIds: () => Promise<Set<string | undefined>>;
+
+  constructor(
+    private readonly runtime: Pick<Runtime, "clock" | "workloads">,
+    private readonly cluster: ObjectName,
+  ) {
+    this.#tokens = shared(runtime.clock, () => this.#listTokens(`type=${TOKEN_TYPE}`));
+    this.providerIds = shared(runtime.clock, () =>
+      this.#ask(async (client) => {
+        const ids = new Set<string | undefined>();
+        const signal = AbortSignal.timeout(LISTING_PATIENCE_MS);
+        for await (const { items } of client.pages(nodes, { signal })) {
+          for (const { spec } of items) ids.add(spec?.providerID);
+        }
+        return ids;
+      }),
+    );
+  }
+
+  /** From the shared listing, which a token made in the last moments may be missing from. */
+  async recentStateOf(token: JoinToken): Promise<TokenState> {
+    return token.stateGiven((await this.#tokens()).get(token.location.name));
+  }
+
+  /** Asks for this one token, and corrects the shared listing. */
+  async stateOf(token: JoinToken): Promise<TokenState> {
+    const { name } = token.location;
+    const known = await this.#tokens();
+    const stored = (await this.#listTokens(`type=${TOKEN_TYPE},metadata.name=${name}`)).get(name);
+    if (stored) known.set(name, stored);
+    else known.delete(name);
+    return token.stateGiven(stored);
+  }
+
+  /** Extends an expired token or makes a missing one again. Another of its id is never replaced. */
+  async restore(token: JoinToken, { is }: TokenState, expiry: number): Promise<void> {
+    const secret = token.toSecret(expiry);
+    const extension = { stringData: { expiration: secret.stringData.expiration } };
+    await this.#ask((client) =>
+      is === "gone"
+        ? client.create(secrets, secret)
+        : client.patch(secrets, token.location, extension),
+    );
+    await this.stateOf(token);
+  }
+
+  revoke(token: JoinToken): Promise<void> {
+    return this.#ask((client) => client.delete(secrets, token.location));
+  }
+
+  #listTokens(fieldSelector: string): Promise<Map<string, StoredToken>> {
+    return this.#ask(async (client) => {
+      const signal = AbortSignal.timeout(PATIENCE_MS);
+      const found = await client.list(secrets, {
+        namespace: TOKEN_NAMESPACE,
+        fieldSelector,
+        signal,
+      });
+      const now = this.runtime.clock.now();
+      return new Map(found.map((secret) => [secret.metadata.name, storedToken(secret, now)]));
+    });
+  }
+
+  async #ask<T>(request: (client: KubeClient) => Promise<T>): Promise<T> {
+    const { runtime, cluster } = this;
+    try {
+      const client = await runtime.workloads.clientFor(cluster);
+      if (client) return await request(client);
+    } catch (error) {
+      if (error instanceof FencedError) throw error;
+      const reason = error instanceof KubeconfigError ? "KubeconfigRefused" : "WorkloadUnreachable";
+      throw new Halt(failed(reason, `cannot ask the workload cluster: ${messageOf(error)}`));
+    }
+    const missing = `Secret ${keyOf(kubeconfigSecretOf(cluster))} does not exist`;
+    throw new Halt(failed("WaitingForKubeconfig", `cannot ask the workload cluster: ${missing}`));
+  }
+}

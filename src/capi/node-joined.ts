@@ -1,0 +1,108 @@
+import { LRUCache } from "lru-cache";
+import { causeShownBy, tailOf } from "../bootstrap/console.ts";
+import type { BootstrapSource } from "../bootstrap/inspector.ts";
+import type { Drivers, Instance, PoolInstance } from "../cloud/provider.ts";
+import { timestamp } from "../kube/clock.ts";
+import {
+  type Outcome,
+  outcomeOfHalt,
+  settled,
+  someOf,
+  stalled,
+  waiting,
+} from "../runtime/outcome.ts";
+import { type MachineBootstrap, show, sourceOfPool } from "./bootstrap-condition.ts";
+import type { MachinePool } from "./core.ts";
+import type { Lifecycle } from "./lifecycle.ts";
+
+/** The NodeJoined condition: whether instances became Nodes in time, and if not, the likely why. */
+
+const TYPE = "NodeJoined";
+const NO_CLUE = "its bootstrap commands failed, or no cloud controller gave its Node a providerID";
+
+interface Console {
+  cause?: string;
+  tail: string;
+}
+
+/** Each is read once, so that a stuck instance costs no call and no status write per poll. */
+const consoles = new LRUCache<string, Console>({ max: 2000 });
+
+function deadlineOf({ fleet }: Lifecycle, { launchedAt }: { launchedAt?: number }): number {
+  return (launchedAt ?? Infinity) + (fleet.settings.joinTimeoutMs || Infinity);
+}
+
+async function consoleOf(
+  { fleet }: Lifecycle,
+  drivers: Drivers,
+  source: BootstrapSource,
+  providerID: string,
+): Promise<Console> {
+  const known = consoles.get(providerID);
+  if (known || !drivers.console) return known ?? { tail: "" };
+  const output = await drivers.console(providerID).catch(outcomeOfHalt);
+  if (typeof output !== "string") {
+    const unread = { tail: `not read: ${output.message}` };
+    if (output.kind === "stalled") consoles.set(providerID, unread);
+    return unread;
+  }
+  const data = await fleet.bootstrap.read(source).catch(outcomeOfHalt);
+  const read = {
+    cause: causeShownBy(output),
+    tail: tailOf("kind" in data ? output : data.scrub(output)),
+  };
+  consoles.set(providerID, read);
+  return read;
+}
+
+function timedOut(what: string, { cause, tail }: Console, data: Outcome): Outcome {
+  const likely = data.kind === "stalled" && data.reason.startsWith("JoinToken") && data.message;
+  const console = tail && `. Console: ${tail}`;
+  return stalled("JoinTimedOut", `${what}; likely cause: ${likely || cause || NO_CLUE}${console}`);
+}
+
+/** For an instance that runs. */
+export async function reportMachineJoin(
+  life: Lifecycle,
+  drivers: Drivers,
+  bootstrap: MachineBootstrap,
+  instance: Instance,
+): Promise<void> {
+  const { providerID } = instance;
+  const deadline = deadlineOf(life, instance);
+  const overdue = !bootstrap.joined && life.pass.runtime.clock.now() >= deadline;
+  if (overdue) await bootstrap.lookForNode(providerID);
+  if (bootstrap.joined) return show(life, TYPE, settled());
+  if (!overdue) {
+    const until = Number.isFinite(deadline) ? `, until ${timestamp(deadline)}` : "";
+    return show(life, TYPE, waiting("WaitingForNode", `waiting for its Node${until}`));
+  }
+  const console = await consoleOf(life, drivers, bootstrap.source, providerID);
+  const what = `${providerID} was not a Node by ${timestamp(deadline)}`;
+  show(life, TYPE, timedOut(what, console, bootstrap.finding.outcome));
+}
+
+export async function reportPoolJoins(
+  life: Lifecycle,
+  drivers: Drivers,
+  pool: MachinePool,
+  { instances, data }: { instances: readonly PoolInstance[]; data: Outcome },
+): Promise<void> {
+  const staying = instances.filter(({ state }) => state !== "leaving");
+  const missing = staying.length - (pool.status?.nodeRefs?.length ?? 0);
+  if (missing <= 0) return show(life, TYPE, settled());
+
+  const source = sourceOfPool(pool);
+  const now = life.pass.runtime.clock.now();
+  const old = staying.filter((instance) => now >= deadlineOf(life, instance));
+  const view = life.fleet.bootstrap.viewOf(source);
+  const nodes = old.length > 0 ? await view.providerIds().catch(outcomeOfHalt) : new Set();
+  if (!(nodes instanceof Set)) return show(life, TYPE, nodes);
+  const overdue = old.map(({ providerID }) => providerID).filter((id) => !nodes.has(id));
+  const [first] = overdue.toSorted();
+  if (first === undefined) {
+    return show(life, TYPE, waiting("WaitingForNode", `waiting for ${missing} Node(s)`));
+  }
+  const what = `${someOf(overdue)} did not become a Node within --join-timeout`;
+  show(life, TYPE, timedOut(what, await consoleOf(life, drivers, source, first), data));
+}
