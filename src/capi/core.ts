@@ -13,6 +13,7 @@ export interface Reference {
 export interface Cluster extends KubeObject {
   spec?: {
     paused?: boolean;
+    controlPlaneEndpoint?: { host?: string; port?: number };
     clusterNetwork?: { apiServerPort?: number };
     infrastructureRef?: Reference;
     controlPlaneRef?: Reference;

@@ -6,7 +6,15 @@ import type { Drivers, Observation, Subject } from "../cloud/provider.ts";
 import { timestamp } from "../kube/clock.ts";
 import type { Kind } from "../kube/kind.ts";
 import { annotationOf, isDeleting, keyBeside, keyOf, oldestFirst } from "../kube/objects.ts";
-import { gravest, Halt, type Outcome, refuse, stalled, waiting } from "../runtime/outcome.ts";
+import {
+  gravest,
+  Halt,
+  type Outcome,
+  refuse,
+  stalled,
+  type Unsettled,
+  waiting,
+} from "../runtime/outcome.ts";
 import type { Pass } from "../runtime/pass.ts";
 import { CLUSTER_ID, CLUSTER_NAME, MANAGED_BY, PAUSED } from "./annotations.ts";
 import type { Cluster, Infra } from "./core.ts";
@@ -75,13 +83,8 @@ export class Lifecycle {
    * any other is still observed and reported on, though nothing is changed for it.
    */
   validate(): Outcome | undefined {
-    const findings = this.kind.validate(this.pass.object.spec);
-    if (findings.length === 0) return undefined;
-    const outcome = stalled(
-      findings.every(({ unsupported }) => unsupported) ? "UnsupportedField" : "InvalidSpec",
-      findings.map(({ path, problem }) => `${path} ${problem}`).join("; "),
-    );
-    if (!this.claimed) throw new Halt(outcome);
+    const outcome = faultsOf(this.kind, this.pass.object);
+    if (outcome && !this.claimed) throw new Halt(outcome);
     return outcome;
   }
 
@@ -169,7 +172,16 @@ export class Lifecycle {
   }
 }
 
-export async function releaseFinalizer(pass: InfraPass, kind: Kind): Promise<Outcome> {
+export function faultsOf(kind: Kind, { spec }: { spec: unknown }): Unsettled | undefined {
+  const findings = kind.validate(spec);
+  if (findings.length === 0) return undefined;
+  return stalled(
+    findings.every(({ unsupported }) => unsupported) ? "UnsupportedField" : "InvalidSpec",
+    findings.map(({ path, problem }) => `${path} ${problem}`).join("; "),
+  );
+}
+
+export async function releaseFinalizer<Spec>(pass: Pass<Spec>, kind: Kind): Promise<Outcome> {
   const { finalizers = [] } = pass.object.metadata;
   await pass.save({ finalizers: finalizers.filter((each) => each !== finalizerOf(kind)) });
   return waiting("Deleting", "Keelson is done; other finalizers remain");

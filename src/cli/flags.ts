@@ -1,8 +1,18 @@
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../kube/duration.ts";
 import type { Address } from "../runtime/endpoints.ts";
 
 /** Parsers for the kinds of value that flags take. */
+
+/** A flag whose default is written as a user would write it. */
+export function option(
+  flag: string,
+  help: string,
+  parser: (text: string) => unknown,
+  usual: string,
+): Option {
+  return new Option(flag, help).argParser(parser).default(parser(usual), usual);
+}
 
 export function duration(text: string): number {
   const ms = parseDuration(text);

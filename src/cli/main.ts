@@ -2,16 +2,18 @@ import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import type { Provider } from "../cloud/provider.ts";
 import { messageOf } from "../runtime/redact.ts";
+import { agentCommand, type RunAgent } from "./agent.ts";
 import { managerCommand } from "./manager.ts";
 
 /** By name. A provider is loaded only when a command asks for it. */
 export type Providers = Record<string, () => Promise<Provider>>;
 
-export async function main(providers: Providers): Promise<never> {
+export async function main(providers: Providers, runAgent: RunAgent): Promise<never> {
   const program = new Command("keelson")
     .description(manifest.description)
     .version(manifest.version)
-    .addCommand(managerCommand(providers));
+    .addCommand(managerCommand(providers))
+    .addCommand(agentCommand(runAgent));
   try {
     await program.parseAsync();
   } catch (error) {

@@ -32,18 +32,9 @@ interface Flags {
   logLevel: string;
 }
 
-function option(
-  flag: string,
-  help: string,
-  parser: (text: string) => unknown,
-  usual: string,
-): Option {
-  return new Option(flag, help).argParser(parser).default(parser(usual), usual);
-}
-
 export function managerCommand(providers: Providers): Command {
   const names = Object.keys(providers);
-  const { duration, address } = parse;
+  const { duration, address, option } = parse;
   const options = [
     option("--leader-elect [bool]", "work only while holding a Lease", parse.boolean, "false"),
     new Option("--leader-elect-namespace <name>", "the Lease's namespace (default: the pod's)"),

@@ -124,7 +124,11 @@ export class KubeClient {
   }
 
   /** Fails with 409 when the object has changed since `object` was read. */
-  replace<T extends KubeObject>(resource: Resource<T>, object: T, part?: "status"): Promise<T> {
+  replace<T extends KubeObject>(
+    resource: Resource<T>,
+    object: T,
+    part?: "status" | "approval",
+  ): Promise<T> {
     return this.call({
       method: "PUT",
       path: pathOf(resource, object.metadata) + (part ? `/${part}` : ""),

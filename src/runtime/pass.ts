@@ -10,6 +10,7 @@ import type { Runtime } from "./runtime.ts";
 /** Part of an object, as a JSON merge patch: null removes a field, undefined leaves it. */
 export interface Edit {
   spec?: object;
+  labels?: Record<string, string | null | undefined>;
   annotations?: Record<string, string | null | undefined>;
   finalizers?: string[];
 }
@@ -35,11 +36,12 @@ export async function edit<T extends KubeObject>(
   { client }: Pick<Runtime, "client">,
   informer: Informer<T>,
   object: T,
-  { spec, annotations, finalizers }: Edit,
+  { spec, labels, annotations, finalizers }: Edit,
 ): Promise<T> {
-  if (!wouldChange(object, { spec, metadata: { annotations, finalizers } })) return object;
+  const metadata = { labels, annotations, finalizers };
+  if (!wouldChange(object, { spec, metadata })) return object;
   const { resourceVersion } = object.metadata;
-  const patch = { spec, metadata: { annotations, finalizers, resourceVersion } };
+  const patch = { spec, metadata: { ...metadata, resourceVersion } };
   return informer.write(keyOf(object.metadata), () =>
     client.patch(informer.resource, object.metadata, patch),
   );

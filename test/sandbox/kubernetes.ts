@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
+import { newClientCa } from "./client-ca.ts";
 import { freePorts, Program, scratchFolder } from "./processes.ts";
 import type { Programs } from "./programs.ts";
 
@@ -85,6 +86,7 @@ export async function startKubernetes(
   writeFileSync(signingKey, privateKey.export({ type: "sec1", format: "pem" }));
   await etcd.until(async () => (await fetch(`${etcdUrl}/health`)).ok);
 
+  const clientCa = await newClientCa(folder);
   const client = clientFor(admin);
   const startApiServer = async () => {
     const program = new Program(programs["kube-apiserver"], [
@@ -94,6 +96,8 @@ export async function startKubernetes(
       "--advertise-address=127.0.0.1",
       `--secure-port=${securePort}`,
       `--token-auth-file=${tokens}`,
+      `--client-ca-file=${clientCa.cert}`,
+      "--enable-bootstrap-token-auth",
       "--authorization-mode=RBAC",
       "--service-account-issuer=https://sandbox.invalid",
       `--service-account-key-file=${signingKey}`,
@@ -115,6 +119,7 @@ export async function startKubernetes(
   return {
     admin,
     client,
+    clientCa,
     until: (probe: () => unknown) => apiServer.until(probe),
     async restartApiServer(whileDown?: () => Promise<unknown>) {
       await apiServer.stop();

@@ -13,6 +13,8 @@ export interface SandboxAddress {
   admin: Access;
   /** By provider: the service account that `deploy/` ships, and no more. */
   managers: Record<string, Access>;
+  /** Files of the CA whose client certificates the API server accepts. */
+  clientCa: { cert: string; key: string };
   motoUrl: string;
 }
 
@@ -27,7 +29,7 @@ function shippedManifests(provider: string) {
 export async function startSandbox(extras: object[] = []) {
   const programs = await findPrograms();
   const [kubernetes, moto] = await Promise.all([startKubernetes(programs), startMoto(programs)]);
-  const { client, admin } = kubernetes;
+  const { client, admin, clientCa } = kubernetes;
 
   const providers = readdirSync(join(ROOT, "deploy/crds"));
   const manifests = [...CAPI_CRDS, ...providers.flatMap(shippedManifests), ...extras];
@@ -47,6 +49,6 @@ export async function startSandbox(extras: object[] = []) {
       token: await tokenFor(client, "keelson-system", `keelson-${provider}`),
     };
   }
-  const address: SandboxAddress = { programs, admin, managers, motoUrl: moto.url };
+  const address: SandboxAddress = { programs, admin, managers, clientCa, motoUrl: moto.url };
   return { address, stop: () => Promise.all([kubernetes.stop(), moto.stop()]) };
 }

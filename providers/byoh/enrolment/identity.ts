@@ -1,0 +1,62 @@
+import { createHash } from "node:crypto";
+import type { KubeObject, Resource } from "../../../src/kube/objects.ts";
+
+/** What the agent and the approver agree on. Released names never change. */
+
+export const HOSTS_GROUP = "keelson:hosts";
+export const TOKENS_GROUP = "system:bootstrappers:keelson";
+export const SIGNER = "kubernetes.io/kube-apiserver-client";
+
+/** On a ByoHost: the fingerprint of the one key that may speak for it. */
+export const HOST_KEY = "keelson.dev/host-key";
+/** Set by users, on a ByoHost: `"true"` lets the next enrolment under its name replace its key. */
+export const RE_ENROL = "keelson.dev/re-enrol";
+/** On a request: the labels that the host asks for, as JSON. */
+export const WANTED_LABELS = "keelson.dev/labels";
+
+export interface Identity {
+  namespace: string;
+  name: string;
+  key: string;
+}
+
+const DNS_LABEL = "[a-z0-9](?:[a-z0-9-]*[a-z0-9])?";
+export const HOST_NAME = new RegExp(String.raw`^(?=.{1,253}$)${DNS_LABEL}(?:\.${DNS_LABEL})*$`);
+
+/** Kubernetes cannot revoke a certificate. With the key in the name, a binding can. */
+export function userOf({ namespace, name, key }: Identity): string {
+  return `keelson:host:${namespace}:${name}:${key}`;
+}
+
+export function identityOf(user: string): Identity | undefined {
+  const [, namespace, name, key] = /^keelson:host:([^:]+):([^:]+):([0-9a-f]{32})$/.exec(user) ?? [];
+  return namespace && name && key && HOST_NAME.test(name) ? { namespace, name, key } : undefined;
+}
+
+export function fingerprintOf(publicKeyInfo: Uint8Array): string {
+  return createHash("sha256").update(publicKeyInfo).digest("hex").slice(0, 32);
+}
+
+export interface SigningRequest extends KubeObject {
+  spec: {
+    request: string;
+    signerName: string;
+    usages: string[];
+    expirationSeconds?: number;
+    /** These two are the API server's word. */
+    username?: string;
+    groups?: string[];
+  };
+  status?: {
+    certificate?: string;
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
+  };
+}
+
+export const signingRequests: Resource<SigningRequest> = {
+  group: "certificates.k8s.io",
+  version: "v1",
+  kind: "CertificateSigningRequest",
+  plural: "certificatesigningrequests",
+  clusterScoped: true,
+};

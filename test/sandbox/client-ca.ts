@@ -1,0 +1,56 @@
+import "reflect-metadata";
+import { createPrivateKey, KeyObject, subtle } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as x509 from "@peculiar/x509";
+import { signingRequests } from "../../providers/byoh/enrolment/identity.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
+
+export const P256 = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const NAME = "CN=sandbox";
+/** As Kubernetes' signer does, for clocks that differ. */
+const BACKDATED_MS = 5 * 60_000;
+
+export function newKeys() {
+  return subtle.generateKey(P256, true, ["sign", "verify"]);
+}
+
+export async function newClientCa(folder: string) {
+  const keys = await newKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    name: NAME,
+    keys,
+    signingAlgorithm: P256,
+    notBefore: new Date(Date.now() - BACKDATED_MS),
+    extensions: [new x509.BasicConstraintsExtension(true, undefined, true)],
+  });
+  const ca = { cert: join(folder, "client-ca.crt"), key: join(folder, "client-ca.key") };
+  writeFileSync(ca.cert, certificate.toString("pem"));
+  writeFileSync(ca.key, KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }));
+  return ca;
+}
+
+/** Plays kube-controller-manager's signer: it signs whatever is approved, as it was asked for. */
+export async function signApproved(client: KubeClient, ca: { key: string }) {
+  for (const { metadata, spec, status } of await client.list(signingRequests)) {
+    if (status?.certificate || status?.conditions?.[0]?.type !== "Approved") continue;
+    const der = createPrivateKey(readFileSync(ca.key)).export({ type: "pkcs8", format: "der" });
+    const request = new x509.Pkcs10CertificateRequest(atob(spec.request));
+    const certificate = await x509.X509CertificateGenerator.create({
+      subject: request.subjectName,
+      issuer: NAME,
+      publicKey: request.publicKey,
+      signingKey: await subtle.importKey("pkcs8", der, P256, false, ["sign"]),
+      signingAlgorithm: P256,
+      notBefore: new Date(Date.now() - BACKDATED_MS),
+      notAfter: new Date(Date.now() + (spec.expirationSeconds ?? 86_400) * 1000),
+      extensions: [new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.clientAuth])],
+    });
+    const { resourceVersion } = metadata;
+    const signed = { certificate: btoa(certificate.toString("pem")) };
+    // Another test may be signing it at this moment.
+    await client
+      .patch(signingRequests, metadata, { metadata: { resourceVersion }, status: signed }, "status")
+      .catch((error) => error.code === 409 || Promise.reject(error));
+  }
+}

@@ -1,0 +1,102 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Host } from "../../../providers/byoh/agent/host.ts";
+import { scratchFolder } from "../processes.ts";
+import { locate } from "../programs.ts";
+
+/** All that a script can find, besides the stand-ins: nothing that manages packages or services. */
+const TOOLS =
+  "bash cat chmod chown cp cut grep ln mkdir mv rm sed sleep sync timeout touch true false".split(
+    " ",
+  );
+
+const STAND_INS = {
+  kubeadm: `
+conf="$KEELSON_ROOT/etc/kubernetes/kubelet.conf"
+if [ "$1" = reset ]; then act reset && rm -f "$conf"; exit; fi
+act "join $(sed -n 's/.*token: //p' "$KEELSON_ROOT$3")" || exit
+mkdir -p "$KEELSON_ROOT/etc/kubernetes" && touch "$conf"`,
+  // Notes a deed, then waits or fails if the test has said so.
+  act: `
+echo "$1" >> "$KEELSON_ROOT/.acts"
+gate="$KEELSON_ROOT/.gate-\${1%% *}"
+while [ -e "$gate" ]; do echo "$gate" > "$KEELSON_ROOT/.held"; sleep 0.02; done
+trouble="$KEELSON_ROOT/.fail-\${1%% *}"
+if [ -e "$trouble" ]; then cat "$trouble"; exit 7; fi`,
+};
+
+export const ADDRESS = "192.0.2.10";
+
+/** A folder that stands in for a server. Scripts really run, and reach nothing outside it. */
+export class Server {
+  readonly root = scratchFolder();
+  readonly host: Host;
+  /** Of its one interface. Never dialled. */
+  readonly addresses = [`${ADDRESS}/24`];
+
+  constructor(readonly name: string) {
+    mkdirSync(this.path("/.bin"));
+    for (const tool of TOOLS) symlinkSync(locate(tool)!, this.path(`/.bin/${tool}`));
+    for (const [program, script] of Object.entries(STAND_INS)) this.standIn(program, script);
+    this.write("/etc/os-release", 'PRETTY_NAME="Ubuntu 24.04 LTS"\nID=ubuntu\nID_LIKE=debian\n');
+    this.write("/proc/net/route", "Iface\neth7\t00000000\t010200C0\t0003\t0\t0\t100\t00000000\n");
+    const interfaces = () => ({
+      eth7: this.addresses.map((cidr) => ({
+        cidr,
+        address: cidr.split("/")[0]!,
+        family: "IPv4" as const,
+        mac: "02:00:00:00:00:01",
+        netmask: "",
+        internal: false,
+      })),
+    });
+    this.host = new Host(name, this.root, { PATH: this.path("/.bin") }, interfaces);
+  }
+
+  get stateDir() {
+    return this.path("/var/lib/keelson");
+  }
+
+  /** What scripts have done here, in order. */
+  get acts() {
+    return this.read("/.acts")?.trimEnd().split("\n") ?? [];
+  }
+
+  /** A script stands at a gate. */
+  get held() {
+    return existsSync(this.read("/.held")?.trim() ?? "");
+  }
+
+  path(path: string) {
+    return join(this.root, path);
+  }
+
+  read(path: string) {
+    return existsSync(this.path(path)) ? readFileSync(this.path(path), "utf8") : undefined;
+  }
+
+  write(path: string, content: string, mode?: number) {
+    mkdirSync(dirname(this.path(path)), { recursive: true });
+    writeFileSync(this.path(path), content, { mode });
+  }
+
+  remove(path: string) {
+    rmSync(this.path(path), { recursive: true, force: true });
+  }
+
+  standIn(program: string, script: string) {
+    this.write(`/.bin/${program}`, `#!${locate("bash")}\n${script}\n`, 0o755);
+  }
+
+  /** Holds an act until the returned function is called. */
+  gate(act: string) {
+    this.write(`/.gate-${act}`, "");
+    return () => this.remove(`/.gate-${act}`);
+  }
+
+  /** Makes an act print this and exit 7, until the returned function is called. */
+  fail(act: string, output = "it went wrong") {
+    this.write(`/.fail-${act}`, output);
+    return () => this.remove(`/.fail-${act}`);
+  }
+}
