@@ -4,7 +4,7 @@ import { parseAllDocuments } from "yaml";
 import { ROOT } from "../sandbox/sandbox.ts";
 
 /** Other projects' templates and CRDs. They are not part of this one. */
-const UPSTREAM = process.env.UPSTREAM_DIR ?? join(ROOT, "../shared/upstream");
+export const UPSTREAM = process.env.UPSTREAM_DIR ?? join(ROOT, "../shared/upstream");
 
 /** Reads a file's documents, filling in `${NAME}` and `${NAME:-default}` as clusterctl does. */
 export function upstreamObjects(file: string, variables: Record<string, string> = {}): any[] {

@@ -6,13 +6,12 @@ import { clusterctl } from "./rig/clusterctl.ts";
 import { eventually } from "./rig/commands.ts";
 import { conditionOn, holds } from "./rig/kinds.ts";
 import { CLUSTER, Project } from "./rig/project.ts";
-import { Scene } from "./rig/scene.ts";
+import { Scene, UPGRADED } from "./rig/scene.ts";
 
 const POOL = `${CLUSTER}-pool`;
-const UPGRADED = "v1.35.0";
 
 describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) => {
-  const scene = new Scene(kind);
+  const scene = new Scene(kind, ["--repair-bootstrap"]);
   const writesSince = (count: number) =>
     scene.cloud
       .writes()
@@ -169,6 +168,7 @@ describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) =
     expect(await source.list(scene.cloud.kinds.machine)).toEqual([]);
     await scene.untilShaped({ controlPlane: 3, workers: 1, pool: 3, version: UPGRADED });
     expect([writesSince(from), await scene.cloud.launches()]).toEqual([[], launches]);
+    expect(scene.project.managers[0]!.output).not.toContain("BootstrapRepaired");
   });
 
   scene.step("is deleted, and nothing is left", () => scene.deleteCluster());

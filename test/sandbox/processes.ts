@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -79,6 +79,14 @@ export class Program {
       this.#child.on("error", (error) => (this.output += error.message)).on("close", resolve);
     });
     void this.exited.then(() => children.delete(this.#child));
+  }
+
+  /** Appends all further output to a file. */
+  logTo(file: string) {
+    for (const stream of [this.#child.stdout, this.#child.stderr]) {
+      stream?.on("data", (chunk) => appendFileSync(file, chunk));
+    }
+    return this;
   }
 
   /** Polls `probe` until it holds; fails with the program's last words if it exits first. */

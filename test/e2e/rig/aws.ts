@@ -42,6 +42,7 @@ export const AWS: CloudKind = {
   quickRollout: { defaultInstanceWarmup: "5s" },
   poolChange: { awsLaunchTemplate: { instanceType: "m5.large" } },
   machineChange: { additionalTags: { team: "platform" } },
+  otherMachineType: "m5.large",
 
   async start(host) {
     const gateway = await new Gateway(inject("rig").motoUrl, systemClock, DELAYS).start();
@@ -71,6 +72,7 @@ export const AWS: CloudKind = {
           return {
             providerID: providerIds.get(id!)!,
             hostname: id!,
+            userData: () => aws.userDataOf(id!),
             cloudConfig: async () => cloudConfigFrom(await aws.userDataOf(id!), gateway),
           };
         });
@@ -94,6 +96,9 @@ export const AWS: CloudKind = {
       poolSize: async (name) => (await aws.group(name))!.DesiredCapacity!,
       async resizePool(AutoScalingGroupName, DesiredCapacity) {
         await aws.autoScaling.updateAutoScalingGroup({ AutoScalingGroupName, DesiredCapacity });
+      },
+      async replacePoolInstance(_, providerID) {
+        await aws.ec2.terminateInstances({ InstanceIds: [providerID.split("/").at(-1)!] });
       },
       everything: () => aws.everything(),
       async duplicates() {

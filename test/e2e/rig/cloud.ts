@@ -4,6 +4,7 @@ export interface RunningInstance {
   /** As the cloud's own controller would put it on the Node. */
   providerID: string;
   hostname: string;
+  userData(): Promise<Buffer>;
   /** The cloud-config that cloud-init would end up with, from what the cloud holds. */
   cloudConfig(): Promise<string>;
 }
@@ -31,6 +32,8 @@ export interface EmulatedCloud {
   poolSize(pool: string): Promise<number>;
   /** As an autoscaler does. */
   resizePool(pool: string, size: number): Promise<void>;
+  /** Ends one instance behind the group's back, so that it launches another. */
+  replacePoolInstance(pool: string, providerID: string): Promise<void>;
   everything(): Promise<string[]>;
   /** What exists more than once for one purpose. */
   duplicates(): Promise<string[]>;
@@ -45,6 +48,8 @@ export interface CloudKind {
   quickRollout: object;
   poolChange: object;
   machineChange: object;
+  /** Not the one that `variables` names. */
+  otherMachineType: string;
   /** `host` is a loopback address of this cloud's own. */
   start(host: string): Promise<EmulatedCloud>;
 }

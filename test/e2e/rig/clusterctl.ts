@@ -9,7 +9,7 @@ import { CAPI_MANAGERS, type RigPrograms } from "./programs.ts";
 /** Runs the release script, and adds Cluster API's own providers to the configuration it writes. */
 export async function writeRepositories(programs: RigPrograms) {
   const out = scratchFolder();
-  const release = ["--import", import.meta.resolve("tsx"), join(ROOT, "deploy/release.ts")];
+  const release = ["--import", "tsx", join(ROOT, "deploy/release.ts")];
   await run(process.execPath, [...release, "--out", out], {
     PATH: dirname(programs.kustomize) + delimiter + process.env.PATH,
   });

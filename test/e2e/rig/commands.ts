@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
-import { appendFileSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { type Program, sealedEnvironment } from "../../sandbox/processes.ts";
+import { sealedEnvironment } from "../../sandbox/processes.ts";
 
 export const LOGS = join(import.meta.dirname, "../logs");
 
@@ -13,11 +13,10 @@ export async function run(path: string, args: string[], environment: Record<stri
   return (await promisify(execFile)(path, args, options)).stdout;
 }
 
-/** Ends a program, and keeps its last output for whoever has to explain a failure. */
-export async function retire(name: string, program: Program) {
-  await program.stop();
+/** Where a program's output is kept, for whoever has to explain a failure. */
+export function logOf(name: string) {
   mkdirSync(LOGS, { recursive: true });
-  appendFileSync(join(LOGS, `${name}.log`), program.output);
+  return join(LOGS, `${name}.log`);
 }
 
 /** Polls until `probe` gives something. The limit is for a test that hangs, not one that is slow. */

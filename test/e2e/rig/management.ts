@@ -6,7 +6,7 @@ import { apply, startKubernetes, writeKubeconfig } from "../../sandbox/kubernete
 import { freePorts, Program } from "../../sandbox/processes.ts";
 import { servingCertificate } from "./certificates.ts";
 import { clusterctl } from "./clusterctl.ts";
-import { retire } from "./commands.ts";
+import { logOf } from "./commands.ts";
 import { containerOf } from "./deployments.ts";
 import { CAPI_MANAGERS, type RigPrograms } from "./programs.ts";
 
@@ -51,6 +51,8 @@ async function redirectWebhooks(client: KubeClient, ports: Map<string, number>, 
       for (const hook of hooks) {
         const { namespace, path } = hook.clientConfig.service;
         hook.clientConfig = { url: `https://127.0.0.1:${ports.get(namespace)}${path}`, caBundle };
+        // A merge patch reaches into a CRD's webhook, and replaces a list of them whole.
+        if (!object.webhooks) hook.clientConfig.service = null;
       }
       // The API server is still writing the status of new CRDs.
       const { webhooks, spec } = object;
@@ -62,23 +64,21 @@ async function redirectWebhooks(client: KubeClient, ports: Map<string, number>, 
 
 /** An API server on which `clusterctl init` has run, with Cluster API's real managers. */
 export async function startManagement(
-  name: string,
+  cluster: string,
   rig: { programs: RigPrograms; config: string; clouds: string[] },
 ) {
   const { programs } = rig;
   const kubernetes = await startKubernetes(programs);
   const { admin, client } = kubernetes;
   const kubeconfig = writeKubeconfig(admin);
-  const running = new Map<string, Program>();
-  running.set(
-    "kube-controller-manager",
+  const running = [
     new Program(programs["kube-controller-manager"], [
       `--kubeconfig=${kubeconfig}`,
       "--secure-port=0",
       "--leader-elect=false",
       "--controllers=garbagecollector,namespace,clusterrole-aggregation",
     ]),
-  );
+  ];
   for (const crd of CERT_MANAGER) await apply(client, crd);
   await kubernetes.until(() => client.discover("cert-manager.io", "Certificate"));
   const init = ["init", "--kubeconfig", kubeconfig, "--infrastructure", rig.clouds.join()];
@@ -103,14 +103,14 @@ export async function startManagement(
       ...(name === "bootstrap-kubeadm" ? [`--bootstrap-token-ttl=${TOKEN_LIFETIME_MS}ms`] : []),
     ];
     const program = new Program(join(programs.capi, name), [...args, ...overrides], environment);
-    running.set(name, program);
+    running.push(program.logTo(logOf(`${cluster}-${name}`)));
     await program.until(async () => (await fetch(`http://127.0.0.1:${healthPort}/readyz`)).ok);
   }
 
   return {
     admin,
     async stop() {
-      for (const [program, each] of running) await retire(`${name}-${program}`, each);
+      await Promise.all(running.map((program) => program.stop()));
       await kubernetes.stop();
     },
   };

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { cacheEntry, condaPrograms, findPrograms, runAloud } from "../../sandbox/programs.ts";
+import { findCloudInit } from "./cloud-init.ts";
 
 const MODULE = "sigs.k8s.io/cluster-api";
 const PINNED_IN = join(import.meta.dirname, "../capi");
@@ -60,7 +61,8 @@ export async function findRigPrograms() {
   );
   const { CAPI_DIR } = process.env;
   const capi = CAPI_DIR ? givenCapi(CAPI_DIR) : await pinnedCapi(tools.kustomize);
-  return { ...(await findPrograms()), ...tools, capi, clusterctl: join(capi, "clusterctl") };
+  const others = { clusterctl: join(capi, "clusterctl"), cloudInit: await findCloudInit() };
+  return { ...(await findPrograms()), ...tools, capi, ...others };
 }
 
 export type RigPrograms = Awaited<ReturnType<typeof findRigPrograms>>;

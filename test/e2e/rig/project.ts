@@ -9,7 +9,7 @@ import { type Access, apply, clientFor, writeKubeconfig } from "../../sandbox/ku
 import { Program, scratchFolder } from "../../sandbox/processes.ts";
 import { ROOT } from "../../sandbox/sandbox.ts";
 import { clusterctl } from "./clusterctl.ts";
-import { retire, run } from "./commands.ts";
+import { logOf, run } from "./commands.ts";
 import { containerOf } from "./deployments.ts";
 
 export const CLUSTER = "demo";
@@ -57,7 +57,7 @@ export class Project {
       [join(ROOT, "dist/keelson.js"), ...container.args, ...local, ...args],
       { ...container.environment, ...environment },
     );
-    this.managers.push(manager);
+    this.managers.push(manager.logTo(logOf(`keelson-${this.namespace}`)));
     await manager.until(() => manager.output.includes("waiting for the Lease"));
     return manager;
   }
@@ -88,7 +88,8 @@ export class Project {
   async addEtcdSecrets() {
     for (const suffix of ["etcd", "apiserver-etcd-client"]) {
       const metadata = { namespace: this.namespace, name: `${CLUSTER}-${suffix}` };
-      const data = { "tls.crt": btoa("unused"), "tls.key": btoa("unused") };
+      const key = suffix !== "etcd" && { "tls.key": btoa("unused") };
+      const data = { "tls.crt": btoa("unused"), ...key };
       await apply(this.client, { apiVersion: "v1", kind: secrets.kind, metadata, data });
     }
   }
@@ -114,7 +115,7 @@ export class Project {
   }
 
   async stop() {
-    for (const manager of this.managers) await retire(`keelson-${this.namespace}`, manager);
+    await Promise.all(this.managers.map((manager) => manager.stop()));
     this.client.close();
   }
 }

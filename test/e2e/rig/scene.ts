@@ -7,6 +7,8 @@ import { conditionOn, controlPlanes, holds, machineDeployments } from "./kinds.t
 import { CLUSTER, Project } from "./project.ts";
 import { Simulation } from "./simulation.ts";
 
+export const UPGRADED = "v1.35.0";
+
 export interface Shape {
   controlPlane: number;
   workers: number;
@@ -60,7 +62,10 @@ export class Scene {
     test(name, { concurrent: false }, async ({ skip }) => {
       if (this.#broken) skip("an earlier step failed");
       try {
-        await body();
+        await new Promise((resolve, reject) => {
+          this.simulation.onViolation = reject;
+          body().then(resolve, reject);
+        });
         expect(this.simulation.violations).toEqual([]);
       } catch (error) {
         this.#broken = true;

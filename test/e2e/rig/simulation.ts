@@ -11,6 +11,7 @@ export class Simulation {
   readonly nodes = new Map<string, SimulatedNode>();
   /** What must never happen, whatever a test is about. */
   readonly violations: string[] = [];
+  onViolation: (error: Error) => void = () => {};
   /** Looks at the balancer, since it first served, that found nobody serving. */
   outages = 0;
   workload: Workload | undefined;
@@ -56,6 +57,11 @@ export class Simulation {
     },
   };
 
+  #violate(what: string) {
+    this.violations.push(what);
+    this.onViolation(new Error(what));
+  }
+
   async #run() {
     while (!this.#stopping) {
       await this.#followInstances();
@@ -76,7 +82,7 @@ export class Simulation {
       if (!node.alive || this.#booted.has(node) || !this.boots(node.instance)) continue;
       this.#booted.add(node);
       node.boot().catch((error) => {
-        if (node.alive) this.violations.push(`${providerID} cannot boot: ${error}`);
+        if (node.alive) this.#violate(`${providerID} cannot boot: ${error}`);
       });
     }
   }
@@ -86,7 +92,7 @@ export class Simulation {
     for (const { providerID, serving } of await this.cloud.members()) {
       const node = this.nodes.get(providerID);
       if (node?.role === "control plane" && !node.runsApiServer) {
-        this.violations.push(`${providerID} is in the balancer before its API server runs`);
+        this.#violate(`${providerID} is in the balancer before its API server runs`);
       }
       const answers = node?.alive && node.runsApiServer;
       if (serving) backends.set(providerID, answers ? this.workload!.port : undefined);
