@@ -6,10 +6,15 @@ import type { Provider } from "../src/cloud/provider.ts";
 import { toCrd } from "../src/kube/kind.ts";
 import { awsProvider } from "../providers/aws/provider.ts";
 import { byohProvider } from "../providers/byoh/provider.ts";
+import { gcpProvider } from "../providers/gcp/provider.ts";
 
 /** Writes deploy/crds from the providers' kinds or, with --check, fails if it is out of date. */
 
-const PROVIDERS: Record<string, Provider> = { aws: awsProvider(), byoh: byohProvider() };
+const PROVIDERS: Record<string, Provider> = {
+  aws: awsProvider(),
+  gcp: gcpProvider(),
+  byoh: byohProvider(),
+};
 const ROOT = join(import.meta.dirname, "crds");
 
 function render(...documents: object[]): string {

@@ -13,6 +13,8 @@ export const FIRST_MEMBER = "keelson.dev/first-member";
 /** On a pool: the last change to its rollout hash. */
 export const LAST_CHANGE = "keelson.dev/rollout";
 
+/** Set by users, to `"true"`: take over what the upstream provider made under this object's names. */
+export const ADOPT = "keelson.dev/adopt";
 /** Set by users, on a Cluster: `APIServerPodHealthy` or `NodeRef`. */
 export const MEMBER_GATE = "keelson.dev/member-gate";
 /** Set by users, on a pool or its MachinePool: `"true"`. */

@@ -42,7 +42,7 @@ export interface MachinePool extends KubeObject {
     failureDomains?: string[];
     template: { spec: MachineSpec };
   };
-  status?: { nodeRefs?: unknown[] };
+  status?: { nodeRefs?: { name: string }[] };
 }
 
 /** The fields of spec that the contract fixes for every provider. */

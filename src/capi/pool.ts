@@ -63,6 +63,7 @@ async function observe(
     object: life.subject,
     version: pool?.spec.template.spec.version,
     failureDomains: pool?.spec.failureDomains ?? [],
+    nodes: pool?.status?.nodeRefs?.map(({ name }) => name) ?? [],
   });
   const { group } = observation.facts;
   // Cluster API deletes the Node of every id that leaves the list, so no group means no new list.
@@ -117,13 +118,17 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
         ? { outdated: standing.outdated, cause, since: Date.parse(change.at) }
         : undefined,
   });
-  const { outcome, outcomes } = await life.run(drivers, observation, steps, read);
+  const { outcomes } = await life.run(drivers, observation, steps, read);
   if (group) await reportPoolJoins(life, drivers, pool, { ...group, data: noData ?? settled() });
 
   const upToDate = change !== undefined && change.hash === template?.hash;
   const rolledOut = outcomes.get(ROLLOUT) ?? rolloutState(standing, cause, upToDate, blocker);
   pass.aspects.set("RolledOut", rolledOut);
-  const worst = gravest([noData ?? settled(), noChange ?? settled(), outcome, rolledOut]);
+  const felt = steps.flatMap(({ key, upkeep }) => {
+    const outcome = outcomes.get(key) ?? settled();
+    return upkeep && outcome.kind !== "stalled" && outcome.kind !== "failed" ? [] : outcome;
+  });
+  const worst = gravest([noData ?? settled(), noChange ?? settled(), ...felt, rolledOut]);
   // A new token is routine: it leaves the pool as ready as it was.
   const routine = worst.kind === "progressed" && write?.write === "bootstrap";
   return worst.kind === "settled" || routine ? sizeState(group) : worst;

@@ -1,12 +1,19 @@
-import { Command } from "commander";
+import { Command, type Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import type { Provider } from "../cloud/provider.ts";
 import { messageOf } from "../runtime/redact.ts";
 import { agentCommand, type RunAgent } from "./agent.ts";
 import { managerCommand } from "./manager.ts";
 
+export interface ProviderLoader {
+  /** Is given the parsed flags of the command, among them the provider's own. */
+  (flags?: Record<string, unknown>): Promise<Provider>;
+  /** The provider's own flags, for each command that calls its cloud. */
+  flags?: () => Option[];
+}
+
 /** By name. A provider is loaded only when a command asks for it. */
-export type Providers = Record<string, () => Promise<Provider>>;
+export type Providers = Record<string, ProviderLoader>;
 
 export async function main(providers: Providers, runAgent: RunAgent): Promise<never> {
   const program = new Command("keelson")

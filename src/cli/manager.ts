@@ -79,6 +79,7 @@ export function managerCommand(providers: Providers): Command {
     )
     .addHelpText("after", "\nExample:\n  keelson manager --provider aws --leader-elect")
     .action((flags: Flags) => run(providers, flags));
+  options.push(...Object.values(providers).flatMap(({ flags }) => flags?.() ?? []));
   for (const each of options) command.addOption(each);
   return command;
 }
@@ -140,7 +141,7 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
   });
   for (const [name, load] of Object.entries(providers)) {
     if (!flags.provider.includes(name)) continue;
-    const provider = await load();
+    const provider = await load({ ...flags });
     const enabled = flags.featureGates.MachinePool ? provider : { ...provider, pool: undefined };
     const settings = {
       quotaShare: flags.cloudQuotaShare,

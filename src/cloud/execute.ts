@@ -51,7 +51,8 @@ export async function execute(steps: readonly Step[], execution: Execution): Pro
       const message = applied.id === undefined ? step.summary : `${step.summary}: ${applied.id}`;
       await pass.notify({ type: "Normal", reason: "Applied", message });
       if (applied.pending) {
-        outcomes.set(step.key, waiting(reason, `in progress: ${step.summary}`, RECHECK_MS));
+        const { recheckMs = RECHECK_MS } = applied;
+        outcomes.set(step.key, waiting(reason, `in progress: ${step.summary}`, recheckMs));
       } else {
         outcomes.set(step.key, progressed(reason, step.summary));
         undone.delete(step.key);

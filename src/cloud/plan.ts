@@ -22,6 +22,8 @@ export interface Applied {
   ids?: Ids;
   /** The cloud goes on working; what needs this change waits for a later pass. */
   pending?: boolean;
+  /** When to look at pending work, if it is likely to end sooner than most. */
+  recheckMs?: number;
 }
 
 interface ChangeHeader {
@@ -34,6 +36,8 @@ interface ChangeHeader {
   action: string;
   /** What its progress is reported as, when not as Provisioning or Deleting. */
   reason?: Reason;
+  /** Routine work on a pool, which leaves it as ready as it was unless the work fails. */
+  upkeep?: boolean;
   /** Writes that go with it, and come first. */
   precededBy?: readonly string[];
   /** The write joins a batch, which takes its own place in the budget. */
@@ -55,6 +59,7 @@ export type Change = ChangeHeader &
 export interface Hold {
   key: string;
   hold: Unsettled;
+  upkeep?: boolean;
 }
 
 export type Step = Change | Hold;

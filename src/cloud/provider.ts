@@ -143,6 +143,8 @@ export interface PoolScope<Spec = unknown> {
   object: Subject<Spec>;
   version: string | undefined;
   failureDomains: readonly string[];
+  /** The names of the pool's Nodes, as Cluster API last saw them. */
+  nodes: readonly string[];
 }
 
 export interface PoolInstance {

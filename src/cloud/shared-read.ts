@@ -46,7 +46,12 @@ export class SharedRead<T> {
     try {
       return await write;
     } finally {
-      this.#latest?.outdatedFor.add(subject);
+      this.outdate(subject);
     }
+  }
+
+  /** For a write that goes on after its call has returned: call it again when the write ends. */
+  outdate(subject: string): void {
+    this.#latest?.outdatedFor.add(subject);
   }
 }

@@ -15,6 +15,11 @@ export interface Finding {
   unsupported?: boolean;
 }
 
+/** One finding when `wrong` holds, none otherwise. */
+export function when(wrong: unknown, path: string, problem: string): Finding[] {
+  return wrong ? [{ path, problem }] : [];
+}
+
 export interface Column {
   name: string;
   jsonPath: string;

@@ -32,6 +32,8 @@ export class World extends Tenant {
   readonly kubeWrites: string[] = [];
   /** For the next `start`. */
   readonly settings: Settings = { quotaShare: 1 };
+  /** The provider whose shipped role the manager runs under. */
+  role = "aws";
   manager!: Manager;
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
@@ -52,7 +54,7 @@ export class World extends Tenant {
   async start(options: Partial<ManagerOptions> = {}) {
     await this.stop();
     const manager = new Manager({
-      kubeconfig: loadKubeconfig(writeKubeconfig(inject("sandbox").managers.aws!)),
+      kubeconfig: loadKubeconfig(writeKubeconfig(inject("sandbox").managers[this.role]!)),
       log: createLogger("debug", { write: (line) => this.logs.push(line) }),
       clock: this.clock,
       namespace: this.namespace,

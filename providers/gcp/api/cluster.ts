@@ -1,0 +1,134 @@
+import { isIPv4 } from "node:net";
+import { z } from "zod";
+import { clusterStatus, columnsWith, endpoint, templateOf } from "../../../src/capi/schema.ts";
+import { defineKind, type Finding, type Kind, when } from "../../../src/kube/kind.ts";
+import { anyObject, fields, strings, unchanged, withRules } from "../../../src/kube/schema.ts";
+import {
+  API,
+  checkLabels,
+  checkName,
+  checkProject,
+  flag,
+  idLike,
+  labels,
+  resourceManagerTags,
+  text,
+} from "./common.ts";
+import { checkNetwork, network } from "./network.ts";
+
+const https = text.regex(/^https:\/\//).meta({ format: "uri" });
+const neverCalled = https.describe("Not needed: Keelson calls Compute Engine alone.");
+
+const spec = fields(
+  {
+    project: text.describe("The id of the project."),
+    region: text.describe("The region, such as us-east4."),
+    failureDomains: strings.describe("The zones to use. All of the region's unless given."),
+    controlPlaneEndpoint: endpoint,
+    additionalLabels: labels,
+    resourceManagerTags,
+    credentialsRef: fields({ name: text, namespace: text }, "name", "namespace").describe(
+      "A Secret whose key `credentials` holds a service account's key. The manager's own unless given.",
+    ),
+    network,
+    loadBalancer: fields({
+      loadBalancerType: text.describe("External (unless given), Internal or InternalExternal."),
+      apiServerInstanceGroupTagOverride: idLike
+        .max(16)
+        .describe("Takes the place of `apiserver` in the names of the instance groups."),
+      internalLoadBalancer: fields({
+        name: idLike.describe("Takes the place of `api-internal` in the balancer's name."),
+        subnet: text.describe("The first of network.subnets in the region unless given."),
+        ipAddress: text,
+        internalAccess: z.enum(["Regional", "Global"]).default("Regional"),
+      }),
+    }),
+    serviceEndpoints: fields({
+      compute: https.describe("A host under googleapis.com, as for Private Service Connect."),
+      container: neverCalled,
+      iam: neverCalled,
+      resourceManager: neverCalled,
+    }),
+  },
+  "project",
+  "region",
+);
+export type GCPClusterSpec = z.infer<typeof spec>;
+
+/** Whoever may write a GCPCluster must not be able to send the manager's token to a host of theirs. */
+export function isGoogleEndpoint(url: string): boolean {
+  return /^https:\/\/[a-z0-9.-]+\.googleapis\.com(\/(compute\/v1\/?)?)?$/.test(url);
+}
+
+function checkBalancer({ loadBalancer = {} }: GCPClusterSpec): Finding[] {
+  const { loadBalancerType: type = "External", internalLoadBalancer: internal } = loadBalancer;
+  const at = "spec.loadBalancer.internalLoadBalancer";
+  return [
+    ...when(
+      !["External", "Internal", "InternalExternal"].includes(type),
+      "spec.loadBalancer.loadBalancerType",
+      "must be External, Internal or InternalExternal",
+    ),
+    ...when(
+      type === "External" && (internal?.name || internal?.subnet || internal?.ipAddress),
+      at,
+      "needs loadBalancerType Internal or InternalExternal",
+    ),
+    ...when(
+      internal?.ipAddress && !isIPv4(internal.ipAddress),
+      `${at}.ipAddress`,
+      "must be an IPv4 address",
+    ),
+  ];
+}
+
+const NAMING_FIELDS = [
+  "project",
+  "region",
+  "network.name",
+  "network.hostProject",
+  "loadBalancer.loadBalancerType",
+  "loadBalancer.apiServerInstanceGroupTagOverride",
+  "loadBalancer.internalLoadBalancer.name",
+];
+
+export const gcpCluster: Kind<GCPClusterSpec> = defineKind({
+  ...API,
+  kind: "GCPCluster",
+  plural: "gcpclusters",
+  description: "The network, firewall rules and API server balancer of one cluster on GCP.",
+  columns: columnsWith(
+    { name: "Network", jsonPath: ".spec.network.name" },
+    { name: "Endpoint", jsonPath: ".spec.controlPlaneEndpoint.host", priority: 1 },
+  ),
+  spec: withRules(
+    spec,
+    ...NAMING_FIELDS.map((field) => unchanged(field, { why: "resources are found by it" })),
+  ),
+  status: fields({
+    ...clusterStatus,
+    ready: flag.default(false),
+    network: anyObject.describe("Links to the network and to the parts of the balancers."),
+  }),
+  rules: (cluster) => [
+    ...checkProject(cluster.project, "spec.project"),
+    ...checkName(cluster.region, "spec.region"),
+    ...(cluster.failureDomains ?? []).flatMap((zone, index) =>
+      when(
+        !zone.startsWith(`${cluster.region}-`),
+        `spec.failureDomains[${index}]`,
+        `is ${zone}, which is not a zone of region ${cluster.region}`,
+      ),
+    ),
+    ...checkLabels(cluster.additionalLabels, "spec.additionalLabels"),
+    ...checkNetwork(cluster.network, cluster.project),
+    ...checkBalancer(cluster),
+    ...when(
+      cluster.serviceEndpoints?.compute && !isGoogleEndpoint(cluster.serviceEndpoints.compute),
+      "spec.serviceEndpoints.compute",
+      "must be a host under googleapis.com; any other is set with the manager's --gcp-endpoint",
+    ),
+  ],
+});
+
+export const gcpClusterTemplate: Kind = templateOf(gcpCluster, spec, {});

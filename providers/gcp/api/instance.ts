@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { type Finding, when } from "../../../src/kube/kind.ts";
+import { fields, int64, keyedList, strings } from "../../../src/kube/schema.ts";
+import {
+  checkLabels,
+  checkName,
+  flag,
+  labels,
+  resourceManagerTags,
+  text,
+  toggle,
+} from "./common.ts";
+
+/** What a machine and a pool both say of a VM. */
+
+const bytes = text.meta({ format: "byte" });
+
+const encryptionKey = fields(
+  {
+    keyType: z.enum(["Managed", "Supplied"]),
+    kmsKeyServiceAccount: text.max(85),
+    managedKey: fields({ kmsKeyName: text.max(160) }, "kmsKeyName"),
+    suppliedKey: fields({ rawKey: bytes, rsaEncryptedKey: bytes }).meta({
+      minProperties: 1,
+      maxProperties: 1,
+    }),
+  },
+  "keyType",
+);
+export type EncryptionKey = z.infer<typeof encryptionKey>;
+
+export const instanceFields = {
+  instanceType: text.describe("The machine type, such as n2-standard-4."),
+  image: text.describe("projects/PROJECT/global/images/NAME, or a name in the cluster's project."),
+  imageFamily: text.describe("projects/PROJECT/global/images/family/NAME. `image` comes first."),
+  subnet: text.describe("The name of a subnet in the cluster's network and region."),
+  publicIP: flag,
+  ipForwarding: toggle.default("Enabled"),
+  rootDeviceSize: int64.describe("In GB. The image's unless given."),
+  rootDeviceType: text.describe("pd-standard unless given."),
+  rootDiskEncryptionKey: encryptionKey,
+  additionalDisks: z.array(
+    fields({
+      deviceType: text.describe("pd-standard unless given."),
+      size: int64.describe("In GB; 30 unless given. A local-ssd always has 375."),
+      encryptionKey,
+    }),
+  ),
+  additionalLabels: labels,
+  additionalMetadata: keyedList(fields({ key: text, value: text }, "key"), "key"),
+  additionalNetworkTags: strings,
+  resourceManagerTags,
+  serviceAccounts: fields({ email: text, scopes: strings }).describe(
+    "The project's default account, with the cloud-platform scope, unless given.",
+  ),
+  preemptible: flag,
+  provisioningModel: z.enum(["Standard", "Spot"]),
+  onHostMaintenance: z.enum(["Migrate", "Terminate"]),
+  shieldedInstanceConfig: fields({
+    secureBoot: toggle,
+    virtualizedTrustedPlatformModule: toggle,
+    integrityMonitoring: toggle,
+  }),
+  confidentialCompute: z.enum([
+    "Enabled",
+    "Disabled",
+    "AMDEncryptedVirtualization",
+    "AMDEncryptedVirtualizationNestedPaging",
+    "IntelTrustedDomainExtensions",
+  ]),
+  guestAccelerators: z.array(fields({ type: text, count: int64 })),
+};
+
+const instance = fields(instanceFields, "instanceType");
+export type InstanceSpec = z.infer<typeof instance>;
+
+export const METADATA_LIMITS = { value: 256 * 1024, total: 512 * 1024 };
+
+export function sizeOfMetadata(items: { key: string; value?: string }[]): number {
+  return items.reduce((sum, { key, value = "" }) => sum + Buffer.byteLength(key + value), 0);
+}
+
+function checkMetadata({ additionalMetadata: items = [] }: InstanceSpec): Finding[] {
+  const path = "spec.additionalMetadata";
+  const { value: eachLimit, total } = METADATA_LIMITS;
+  return [
+    ...when(sizeOfMetadata(items) >= total, path, `exceeds GCP's ${total} bytes in all`),
+    ...items.flatMap(({ key, value = "" }, index) => {
+      const [at, size] = [`${path}[${index}]`, Buffer.byteLength(value)];
+      return [
+        ...when(key === "user-data", `${at}.key`, "is where the bootstrap data goes"),
+        ...when(!/^[\w-]{1,127}$/.test(key), `${at}.key`, "needs 1 to 127 letters, digits, _ or -"),
+        ...when(size > eachLimit, `${at}.value`, `has ${size} bytes; GCP allows ${eachLimit}`),
+      ];
+    }),
+  ];
+}
+
+/** With the path of each. */
+export function encryptionKeysOf(spec: InstanceSpec): [string, EncryptionKey | undefined][] {
+  return [
+    ["spec.rootDiskEncryptionKey", spec.rootDiskEncryptionKey],
+    ...(spec.additionalDisks ?? []).map((disk, index): [string, EncryptionKey | undefined] => [
+      `spec.additionalDisks[${index}].encryptionKey`,
+      disk.encryptionKey,
+    ]),
+  ];
+}
+
+export function isInterruptible(spec: InstanceSpec): boolean {
+  return spec.preemptible === true || spec.provisioningModel === "Spot";
+}
+
+export function checkInstance(spec: InstanceSpec): Finding[] {
+  const { guestAccelerators = [], additionalNetworkTags = [] } = spec;
+  return [
+    ...checkName(spec.instanceType, "spec.instanceType"),
+    ...checkName(spec.subnet, "spec.subnet"),
+    ...checkLabels(spec.additionalLabels, "spec.additionalLabels"),
+    ...checkMetadata(spec),
+    ...additionalNetworkTags.flatMap((tag, index) =>
+      checkName(tag, `spec.additionalNetworkTags[${index}]`),
+    ),
+    ...guestAccelerators.flatMap(({ type, count }, index) =>
+      when(!type || !count, `spec.guestAccelerators[${index}]`, "needs a type and a count"),
+    ),
+    ...when(
+      spec.onHostMaintenance === "Migrate" && (isInterruptible(spec) || guestAccelerators.length),
+      "spec.onHostMaintenance",
+      "cannot be Migrate for a Spot or preemptible VM, or for one with accelerators",
+    ),
+    ...encryptionKeysOf(spec).flatMap(([path, key]) => {
+      const managed = key?.keyType === "Managed";
+      const fits = managed === Boolean(key?.managedKey) && managed !== Boolean(key?.suppliedKey);
+      return when(key && !fits, path, `needs ${managed ? "managedKey" : "suppliedKey"} alone`);
+    }),
+  ];
+}

@@ -1,0 +1,148 @@
+import ipaddr from "ipaddr.js";
+import { z } from "zod";
+import { overlaps, parseCidr } from "../../../src/cloud/cidr.ts";
+import { type Finding, when } from "../../../src/kube/kind.ts";
+import { fields, int32, int64, stringMap, unsupported } from "../../../src/kube/schema.ts";
+import { checkName, checkProject, flag, text } from "./common.ts";
+
+const subnet = fields({
+  name: text,
+  cidrBlock: text.describe("Needed unless the subnet exists."),
+  description: text,
+  region: text.describe("The cluster's unless given."),
+  secondaryCidrBlocks: stringMap.describe("By the name of the range."),
+  privateGoogleAccess: flag,
+  enableFlowLogs: flag,
+  purpose: z
+    .enum([
+      "INTERNAL_HTTPS_LOAD_BALANCER",
+      "PRIVATE_RFC_1918",
+      "PRIVATE",
+      "PRIVATE_SERVICE_CONNECT",
+      "REGIONAL_MANAGED_PROXY",
+    ])
+    .default("PRIVATE_RFC_1918"),
+  stackType: unsupported(z.enum(["IPV4_ONLY", "IPV4_IPV6", "IPV6_ONLY"]).default("IPV4_ONLY")),
+});
+export type SubnetSpec = z.infer<typeof subnet>;
+
+const traffic = z
+  .array(
+    fields(
+      {
+        IPProtocol: z.enum(["TCP", "UDP", "ICMP", "ESP", "AH", "IPIP", "SCTP"]),
+        ports: z.array(text.regex(/^\d+(-\d+)?$/)).max(500),
+      },
+      "IPProtocol",
+    ),
+  )
+  .max(1024);
+const ranges = z.array(text.min(1).max(43)).max(1024);
+const tags = z.array(text.max(63).regex(/^[a-z0-9]+(-[a-z0-9]+)*$/));
+
+const firewallRule = fields({
+  name: text.describe("Prefixed with the Cluster's name, unless it starts with that."),
+  description: text.max(2000),
+  direction: z.enum(["Ingress", "Egress"]).default("Ingress"),
+  priority: z.int().min(1).max(65_535).default(1000),
+  allowed: traffic,
+  denied: traffic,
+  sourceRanges: ranges,
+  destinationRanges: ranges,
+  sourceTags: tags.max(30),
+  targetTags: tags.max(70),
+});
+export type FirewallRuleSpec = z.infer<typeof firewallRule>;
+
+export const network = fields({
+  name: text.describe("`default` unless given. It is created if it does not exist."),
+  hostProject: text.describe("The host of a shared VPC, in which Keelson changes nothing."),
+  autoCreateSubnetworks: flag.describe("For a network that Keelson creates. True unless given."),
+  mtu: int64.min(1300).max(8896).default(1460).describe("For a network that Keelson creates."),
+  minPortsPerVm: int64.min(2).max(65_536).default(64).describe("For the NAT of such a network."),
+  loadBalancerBackendPort: int32.describe("Where the API servers listen. 6443 unless given."),
+  subnets: z.array(subnet),
+  firewall: fields({
+    defaultRulesManagement: z.enum(["Managed", "Unmanaged"]).default("Managed"),
+    firewallRules: z.array(firewallRule).max(50),
+  }),
+});
+type NetworkSpec = z.infer<typeof network>;
+
+function checkSubnets(subnets: SubnetSpec[]): Finding[] {
+  const blocks = subnets.flatMap(({ cidrBlock, secondaryCidrBlocks = {} }, index) => {
+    const at = `spec.network.subnets[${index}]`;
+    const secondary = Object.entries(secondaryCidrBlocks).map(([name, block]) => ({
+      path: `${at}.secondaryCidrBlocks.${name}`,
+      cidr: parseCidr(block),
+    }));
+    const primary = cidrBlock ? [{ path: `${at}.cidrBlock`, cidr: parseCidr(cidrBlock) }] : [];
+    return [...primary, ...secondary];
+  });
+  return [
+    ...subnets.flatMap(({ name = "", region, secondaryCidrBlocks = {} }, index) => {
+      const at = `spec.network.subnets[${index}]`;
+      const twin = subnets.slice(0, index).some((s) => s.name === name && s.region === region);
+      return [
+        ...checkName(name, `${at}.name`),
+        ...when(twin, `${at}.name`, "is that of an earlier subnet"),
+        ...checkName(region || undefined, `${at}.region`),
+        ...Object.keys(secondaryCidrBlocks).flatMap((range) =>
+          checkName(range, `${at}.secondaryCidrBlocks.${range}`),
+        ),
+      ];
+    }),
+    ...blocks.flatMap(({ path, cidr }, index) => {
+      if (!cidr) return [{ path, problem: "must be an IPv4 network, such as 10.0.0.0/20" }];
+      const clash = blocks.slice(0, index).find((b) => b.cidr && overlaps(b.cidr, cidr));
+      return when(clash, path, `overlaps ${clash?.path}`);
+    }),
+  ];
+}
+
+function checkRule(rule: FirewallRuleSpec, index: number): Finding[] {
+  const at = `spec.network.firewall.firewallRules[${index}]`;
+  const { allowed = [], denied = [] } = rule;
+  return [
+    ...when(!allowed.length === !denied.length, at, "needs either allowed or denied"),
+    ...when(
+      [...allowed, ...denied].some(
+        (each) => each.ports?.length && !/TCP|UDP|SCTP/.test(each.IPProtocol),
+      ),
+      at,
+      "gives ports for a protocol that has none",
+    ),
+    ...when(
+      rule.direction === "Egress" && rule.sourceTags?.length,
+      `${at}.sourceTags`,
+      "cannot be given for an Egress rule",
+    ),
+    ...(["sourceRanges", "destinationRanges"] as const).flatMap((field) => {
+      const bad = rule[field]?.find(
+        (range) => !ipaddr.isValid(range) && !ipaddr.isValidCIDR(range),
+      );
+      return when(bad, `${at}.${field}`, `holds ${bad}, which is no address or network`);
+    }),
+  ];
+}
+
+export function checkNetwork(given: NetworkSpec | undefined, project: string): Finding[] {
+  const { name, hostProject, subnets = [], firewall, loadBalancerBackendPort: port } = given ?? {};
+  const rules = firewall?.firewallRules ?? [];
+  return [
+    ...checkName(name, "spec.network.name"),
+    ...checkProject(hostProject, "spec.network.hostProject"),
+    ...when(
+      port !== undefined && (port < 1 || port > 65_535),
+      "spec.network.loadBalancerBackendPort",
+      "must be from 1 to 65535",
+    ),
+    ...checkSubnets(subnets),
+    ...rules.flatMap(checkRule),
+    ...when(
+      hostProject && hostProject !== project && rules.length > 0,
+      "spec.network.firewall.firewallRules",
+      "cannot be applied in a shared VPC, whose rules belong to its host project",
+    ),
+  ];
+}

@@ -1,0 +1,33 @@
+import type { z } from "zod";
+import { columnsWith, poolStatus } from "../../../src/capi/schema.ts";
+import { defineKind, type Kind, when } from "../../../src/kube/kind.ts";
+import { fields, strings } from "../../../src/kube/schema.ts";
+import { API, text } from "./common.ts";
+import { checkInstance, encryptionKeysOf, instanceFields } from "./instance.ts";
+
+const spec = fields(
+  {
+    ...instanceFields,
+    providerID: text.describe("Recorded by Keelson: gce://PROJECT/ZONE-OR-REGION/GROUP."),
+    providerIDList: strings.describe("Recorded by Keelson."),
+  },
+  "instanceType",
+);
+export type GCPMachinePoolSpec = z.infer<typeof spec>;
+
+export const gcpMachinePool: Kind<GCPMachinePoolSpec> = defineKind({
+  ...API,
+  kind: "GCPMachinePool",
+  plural: "gcpmachinepools",
+  shortNames: ["gcpmp"],
+  description: "The instance templates and the managed instance group of one MachinePool.",
+  columns: columnsWith({ name: "Replicas", jsonPath: ".status.replicas", type: "integer" }),
+  spec,
+  status: fields(poolStatus),
+  rules: (pool) => [
+    ...checkInstance(pool),
+    ...encryptionKeysOf(pool).flatMap(([path, key]) =>
+      when(key?.suppliedKey, `${path}.suppliedKey`, "cannot be stored in an instance template"),
+    ),
+  ],
+});

@@ -1,0 +1,98 @@
+import { LRUCache } from "lru-cache";
+import { Budget } from "../../src/cloud/budget.ts";
+import type { Cloud, ClusterScope, Drivers, Settings } from "../../src/cloud/provider.ts";
+import { refuse } from "../../src/runtime/outcome.ts";
+import type { Runtime } from "../../src/runtime/runtime.ts";
+import { type GCPClusterSpec, isGoogleEndpoint } from "./api/cluster.ts";
+import type { GCPMachineSpec } from "./api/machine.ts";
+import type { GCPMachinePoolSpec } from "./api/pool.ts";
+import { observeMembers } from "./balancer/members.ts";
+import { observeCluster } from "./cluster/driver.ts";
+import { Clients } from "./compute/clients.ts";
+import { Compute, limitOf } from "./compute/compute.ts";
+import { type AuthOptions, Credentials } from "./compute/credentials.ts";
+import { Session } from "./compute/session.ts";
+import { observeMachine } from "./machine/driver.ts";
+import { readConsole } from "./machine/vm.ts";
+import { observePool } from "./pool/driver.ts";
+
+export interface GcpOptions {
+  /** Takes the place of Google's endpoint, and of any that a cluster names. */
+  endpoint?: URL;
+  /** How long one call may take. */
+  timeoutMs?: number;
+  /** For the clients that fetch access tokens. With it, an `http:` endpoint gets tokens too. */
+  auth?: AuthOptions;
+}
+
+/** What is known of a cluster that is gone is dropped after this long without use. */
+const IDLE_MS = 30 * 60_000;
+
+export class GcpCloud implements Cloud<GCPClusterSpec, GCPMachineSpec, GCPMachinePoolSpec> {
+  readonly #credentials: Credentials;
+  readonly #clients = new LRUCache<string, Clients>({ max: 20 });
+  readonly #budgets = new Map<string, Budget>();
+  readonly #sessions = new LRUCache<string, Session>({
+    ttl: IDLE_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+  });
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly settings: Settings,
+    private readonly options: GcpOptions,
+  ) {
+    const anonymous = options.endpoint?.protocol === "http:" && !options.auth;
+    this.#credentials = new Credentials(runtime, anonymous, options.auth);
+  }
+
+  async connect(
+    cluster: ClusterScope<GCPClusterSpec>,
+  ): Promise<Drivers<GCPMachineSpec, GCPMachinePoolSpec>> {
+    const { spec } = cluster.object;
+    const key = JSON.stringify([
+      cluster.id,
+      spec.project,
+      spec.credentialsRef,
+      spec.serviceEndpoints,
+    ]);
+    const gce = this.#sessions.get(key) ?? new Session(this.#computeFor(spec), this.runtime.clock);
+    this.#sessions.set(key, gce);
+
+    const site = { gce, cluster, spec };
+    return {
+      budget: this.#budgetOf(spec.project),
+      cluster: () => observeCluster(site),
+      machine: (machine) => observeMachine(site, machine),
+      pool: (pool) => observePool(site, pool),
+      balancer: (providerID) => observeMembers(site, providerID),
+      console: (providerID) => readConsole(site, providerID),
+    };
+  }
+
+  close(): void {
+    this.#sessions.clear();
+  }
+
+  #budgetOf(project: string): Budget {
+    const budget =
+      this.#budgets.get(project) ??
+      new Budget(this.runtime.clock, limitOf, this.settings.quotaShare);
+    this.#budgets.set(project, budget);
+    return budget;
+  }
+
+  #computeFor({ project, credentialsRef, serviceEndpoints }: GCPClusterSpec): Compute {
+    const named = serviceEndpoints?.compute || "https://compute.googleapis.com";
+    // Validation has said so already, but an invalid cluster is still observed and deleted.
+    if (!isGoogleEndpoint(named)) {
+      refuse("InvalidSpec", "spec.serviceEndpoints.compute is not a host under googleapis.com");
+    }
+    const { endpoint = new URL(named), timeoutMs = 30_000 } = this.options;
+    const clients = this.#clients.get(endpoint.origin) ?? new Clients(endpoint, timeoutMs);
+    this.#clients.set(endpoint.origin, clients);
+    const headers = (): Promise<Headers> => this.#credentials.headersFor(credentialsRef);
+    return new Compute(this.runtime, clients, this.#budgetOf(project), headers);
+  }
+}

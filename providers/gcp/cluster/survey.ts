@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { ADOPT } from "../../../src/capi/annotations.ts";
+import { recall } from "../../../src/cloud/intents.ts";
+import { annotationOf } from "../../../src/kube/objects.ts";
+import { isName } from "../api/common.ts";
+import { balancersOf, groupIn, partsOf } from "../balancer/names.ts";
+import { type Collection, keyOf, type Ref, refOf, type Resources } from "../compute/resources.ts";
+import { wantedFirewalls } from "../network/firewalls.ts";
+import { isSharedVpc, networkOf, routerOf, subnetOf } from "../network/names.ts";
+import { capgMark, CLUSTER_LABEL, ownerOf } from "../ownership.ts";
+import { type Site, zonesOfRegion } from "../site.ts";
+import { Inventory } from "./inventory.ts";
+
+/** The ids of what was taken over from CAPG, whose descriptions cannot be given our mark. */
+export const ADOPTED = "keelson.dev/adopted";
+
+type Resource = Resources[Collection];
+
+/** The network, its subnets and its firewall rules, whoever made them. */
+async function readNetwork(site: Site, maxAgeMs: number): Promise<(Resource | undefined)[]> {
+  const { gce, spec } = site;
+  const ref = networkOf(site);
+  const network = await gce.find(ref, maxAgeMs);
+  if (!network) return [];
+  const shared = isSharedVpc(site);
+  // Also wherever else a subnet was made by hand, since one of ours may have left the spec.
+  const elsewhere = (shared ? [] : (network.subnetworks ?? []))
+    .map((link) => refOf(link))
+    .filter(({ name }) => !network.autoCreateSubnetworks || name !== ref.name);
+  const wanted = (spec.network?.subnets ?? []).map((subnet) => subnetOf(site, subnet));
+  const regions = new Set([spec, ...wanted, ...elsewhere].map(({ region = "" }) => region));
+  const inNetwork = `network eq ".*/global/networks/${ref.name}"`;
+  const { project } = ref;
+  const lists = await Promise.all([
+    ...[...regions]
+      .filter(isName)
+      .map((region) =>
+        gce.list({ project, region, collection: "subnetworks" }, inNetwork, maxAgeMs),
+      ),
+    shared ? [] : gce.list({ project, collection: "firewalls" }, inNetwork, maxAgeMs),
+  ]);
+  return [network, ...lists.flat()];
+}
+
+/** What CAPG would have made for this spec, among what bears no mark of Keelson's. */
+function madeByCapg(inventory: Inventory, named: Ref[]): Resource[] {
+  const { site } = inventory;
+  const mark = capgMark(site.cluster);
+  const described = (ref: Ref, ...texts: (string | undefined)[]): Ref[] =>
+    !isSharedVpc(site) && texts.includes(inventory.get(ref)?.description ?? "-") ? [ref] : [];
+  const network = described(networkOf(site), mark);
+  const subnets = (site.spec.network?.subnets ?? []).flatMap((subnet) =>
+    described(subnetOf(site, subnet), mark, network.length > 0 ? subnet.description : undefined),
+  );
+  return [...named, ...network, ...subnets, ...described(routerOf(site), mark)]
+    .flatMap((ref) => inventory.get(ref) ?? [])
+    .filter((resource) => ownerOf(resource) === undefined);
+}
+
+/** CAPG marks no part of a balancer, so the proof is that the spec records its address. */
+function mayAdopt(inventory: Inventory): boolean {
+  const { site, adopted } = inventory;
+  const [{ address: addressRef, rule }] = balancersOf(site);
+  if (annotationOf(site.cluster.object, ADOPT) === "true") return true;
+  const holder = inventory.get(rule)?.labels?.[CLUSTER_LABEL] ?? site.cluster.id;
+  const address = inventory.get(addressRef);
+  const recorded = address && address.address === site.spec.controlPlaneEndpoint?.host;
+  return adopted.length === 0 && holder === site.cluster.id && !!recorded && !ownerOf(address);
+}
+
+/** Reads all that a cluster has or should have. */
+export async function survey(site: Site, maxAgeMs: number): Promise<Inventory> {
+  const find = (ref: Ref): Promise<Resource | undefined> => site.gce.find(ref, maxAgeMs);
+  const groups = (await zonesOfRegion(site)).map((zone) => groupIn(site, zone));
+  const balancing = [...groups, ...balancersOf(site).flatMap(partsOf)];
+  const found = new Map<string, Resource>();
+  const keep = (resources: (Resource | undefined)[]): void => {
+    for (const each of resources) if (each) found.set(keyOf(refOf(each.selfLink)), each);
+  };
+  const singles = isSharedVpc(site) ? balancing : [...balancing, routerOf(site)];
+  const reads = [readNetwork(site, maxAgeMs), Promise.all(singles.map(find))];
+  keep((await Promise.all(reads)).flat());
+
+  // Names are unique across networks, so what our network lacks may have a namesake in another.
+  const firewalls = wantedFirewalls(site).map(([ref]) => ref);
+  const subnets = (site.spec.network?.subnets ?? []).map((subnet) => subnetOf(site, subnet));
+  const unseen = [...firewalls, ...subnets].filter((ref) => !found.has(keyOf(ref)));
+  const inNetwork = firewalls.filter((ref) => !unseen.includes(ref));
+  keep(await Promise.all(unseen.filter(({ region = "a" }) => isName(region)).map(find)));
+
+  const adopted = recall(site.cluster.object, ADOPTED, z.array(z.string())) ?? [];
+  const inventory = new Inventory(site, found, adopted);
+  if (!mayAdopt(inventory)) return inventory;
+  const ids = madeByCapg(inventory, [...balancing, ...inNetwork]).map(({ id }) => String(id));
+  return new Inventory(site, found, [...new Set([...adopted, ...ids])].toSorted());
+}

@@ -1,0 +1,83 @@
+import type { Hold } from "../../../src/cloud/plan.ts";
+import { someOf, stalled } from "../../../src/runtime/outcome.ts";
+import { remove, type Write } from "../compute/operations.ts";
+import { type Collection, keyOf, linksTo, type Ref, refOf } from "../compute/resources.ts";
+import { isOurVm, listVms } from "../machine/vm.ts";
+import { networkOf } from "../network/names.ts";
+import { ownerOf } from "../ownership.ts";
+import { type Site, zonesOfRegion } from "../site.ts";
+import type { Inventory } from "./inventory.ts";
+
+/** In the order of deletion, each with the collections that must be gone before it can go. */
+const HELD_BY: [Collection, Collection[]][] = [
+  ["instanceGroupManagers", []],
+  ["instanceTemplates", ["instanceGroupManagers"]],
+  ["instances", ["instanceGroupManagers"]],
+  ["forwardingRules", []],
+  ["firewalls", []],
+  ["addresses", ["forwardingRules"]],
+  ["targetTcpProxies", ["forwardingRules"]],
+  ["backendServices", ["forwardingRules", "targetTcpProxies"]],
+  ["healthChecks", ["backendServices"]],
+  ["instanceGroups", ["backendServices"]],
+  ["routers", ["firewalls", "instances"]],
+  ["subnetworks", ["addresses", "instances", "instanceTemplates"]],
+  ["networks", ["subnetworks", "routers", "firewalls", "instanceGroups", "addresses", "instances"]],
+];
+
+/** Of machines and pools whose finalizers were removed by hand. */
+async function readLeftovers(site: Site, maxAgeMs: number): Promise<Ref[]> {
+  const { gce, cluster } = site;
+  const { project, region } = site.spec;
+  const zones = await zonesOfRegion(site);
+  const ours = `description eq ".*${cluster.id}.*"`;
+  const places = [{ region }, ...zones.map((zone) => ({ zone }))];
+  const [vms, pools] = await Promise.all([
+    Promise.all(zones.map((zone) => listVms(site, zone, maxAgeMs))),
+    Promise.all([
+      gce.list({ project, region, collection: "instanceTemplates" }, ours, maxAgeMs),
+      ...places.map((place) =>
+        gce.list({ project, ...place, collection: "instanceGroupManagers" }, ours, maxAgeMs),
+      ),
+    ]),
+  ]);
+  return [
+    ...vms.flat().filter((vm) => isOurVm(site, vm)),
+    ...pools.flat().filter((each) => ownerOf(each) === cluster.id),
+  ].map(({ selfLink }) => refOf(selfLink));
+}
+
+/** Others' rules mean that others use the network, and would lose their way out with its router. */
+function holdForTenants(inventory: Inventory, doomed: Ref[]): Hold[] {
+  const network = networkOf(inventory.site);
+  const tenants = [...inventory.found.values()].flatMap((each) => {
+    const foreign = each.kind === "compute#firewall" && !inventory.isOurs(each);
+    return foreign && "network" in each && linksTo(each.network, network) ? (each.name ?? []) : [];
+  });
+  if (tenants.length === 0) return [];
+  const rules = `firewall rules that are not this cluster's: ${someOf(tenants)}`;
+  const hold = stalled("DeletionBlocked", `network ${network.name} is held by ${rules}`);
+  return doomed
+    .filter(({ collection }) => collection === "routers" || collection === "networks")
+    .map((ref) => ({ key: keyOf(ref), hold }));
+}
+
+export async function planTeardown(
+  inventory: Inventory,
+  maxAgeMs: number,
+): Promise<(Write | Hold)[]> {
+  const own = [...inventory.found.values()].filter((each) => inventory.isOurs(each));
+  const doomed = [
+    ...(await readLeftovers(inventory.site, maxAgeMs)),
+    ...own.map(({ selfLink }) => refOf(selfLink)),
+  ];
+  const among = (...collections: Collection[]): Ref[] =>
+    doomed.filter(({ collection }) => collections.includes(collection));
+  const holds = holdForTenants(inventory, doomed);
+  return HELD_BY.flatMap(([collection, holders]) =>
+    among(collection).map(
+      (ref) =>
+        holds.find(({ key }) => key === keyOf(ref)) ?? remove(ref, among(...holders).map(keyOf)),
+    ),
+  );
+}

@@ -1,0 +1,26 @@
+import { InvalidArgumentError, Option } from "commander";
+import type { ProviderLoader } from "../../src/cli/main.ts";
+
+/** Apart from the rest of the provider, since every command line loads this. */
+
+function endpoint(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const local = /^(localhost|\[::1\]|127(\.\d+){3})$/.test(url?.hostname ?? "");
+  if (!url || !(url.protocol === "https:" || (url.protocol === "http:" && local))) {
+    throw new InvalidArgumentError("Write an https:// URL, or an http:// one on loopback.");
+  }
+  if (!/^\/(compute\/v1\/?)?$/.test(url.pathname)) {
+    throw new InvalidArgumentError("Write no path, or /compute/v1.");
+  }
+  return url;
+}
+
+export const loadGcp: ProviderLoader = async ({ gcpEndpoint } = {}) =>
+  (await import("./provider.ts")).gcpProvider({ endpoint: gcpEndpoint as URL | undefined });
+
+loadGcp.flags = () => [
+  new Option(
+    "--gcp-endpoint <url>",
+    "another Compute Engine endpoint; http:// on loopback needs no credentials",
+  ).argParser(endpoint),
+];

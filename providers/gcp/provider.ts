@@ -1,0 +1,20 @@
+import type { Provider } from "../../src/cloud/provider.ts";
+import { gcpCluster, type GCPClusterSpec, gcpClusterTemplate } from "./api/cluster.ts";
+import { gcpMachine, type GCPMachineSpec, gcpMachineTemplate } from "./api/machine.ts";
+import { gcpMachinePool, type GCPMachinePoolSpec } from "./api/pool.ts";
+import type { GcpOptions } from "./cloud.ts";
+
+export function gcpProvider(
+  options: GcpOptions = {},
+): Provider<GCPClusterSpec, GCPMachineSpec, GCPMachinePoolSpec> {
+  return {
+    kinds: [gcpCluster, gcpClusterTemplate, gcpMachine, gcpMachineTemplate, gcpMachinePool],
+    cluster: gcpCluster,
+    machine: gcpMachine,
+    pool: gcpMachinePool,
+    async open(runtime, settings) {
+      const { GcpCloud } = await import("./cloud.ts");
+      return new GcpCloud(runtime, settings, options);
+    },
+  };
+}
