@@ -40,7 +40,6 @@ function deny(why: string): never {
 }
 
 async function subjectOf({ spec }: SigningRequest): Promise<Identity> {
-  if (spec.signerName !== SIGNER) deny(`the signer must be ${SIGNER}`);
   if (!spec.usages.includes("client auth") || spec.usages.some((each) => !USAGES.includes(each))) {
     deny(`the usages must include client auth, and be among: ${USAGES.join(", ")}`);
   }
@@ -92,7 +91,7 @@ export class Approver {
 
   async #work(name: string): Promise<void> {
     const request = this.#requests.get(name);
-    if (!request || request.status?.conditions?.length) return;
+    if (request?.spec.signerName !== SIGNER || request.status?.conditions?.length) return;
     try {
       const verdict = await this.#judge(request).catch((error: unknown) => {
         if (error instanceof Denial) return error;

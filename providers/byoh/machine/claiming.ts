@@ -113,6 +113,8 @@ export function amendClaim(
   return {
     ...header,
     action: "patch byohosts",
-    apply: async () => void (await edit(inventory.runtime, inventory.hosts, host, change)),
+    async apply() {
+      await edit(inventory.runtime, inventory.hosts, host, change);
+    },
   };
 }

@@ -67,7 +67,9 @@ async function planClone(
     key: INSTALLER,
     action: `create ${resource.plural}`,
     summary: `create ${resource.kind} ${name}`,
-    apply: async () => void (await inventory.runtime.client.create(resource, { metadata, spec })),
+    async apply() {
+      await inventory.runtime.client.create(resource, { metadata, spec });
+    },
   };
 }
 

@@ -69,8 +69,9 @@ export async function planNode(claimant: Claimant, host: ByoHost, ours: string):
         key: "node",
         action: "patch nodes",
         summary: `set the providerID of Node ${name}`,
-        apply: async () =>
-          void (await client.patch(nodes, { name }, { spec: { providerID: ours } })),
+        async apply() {
+          await client.patch(nodes, { name }, { spec: { providerID: ours } });
+        },
       };
   return [agree, noteNode(claimant, host, theirs || ours)];
 }

@@ -1,0 +1,125 @@
+import { gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { stringify } from "yaml";
+import { parseCloudConfig } from "../../providers/byoh/cloud-config/parse.ts";
+import { Halt } from "../../src/runtime/outcome.ts";
+
+const HOST = { hostname: "node-1", interfaceName: "eth7", ipv4: "192.0.2.10" };
+const JINJA = "## template: jinja\n#cloud-config\n";
+
+function parse(text: string, variables: any = HOST, format = "cloud-config") {
+  return parseCloudConfig({ format, reveal: () => Buffer.from(text) }, variables);
+}
+
+const commandOf = (text: string, header = JINJA) =>
+  parse(header + stringify({ runcmd: [text] })).runcmd[0];
+
+const SAMPLE = `${JINJA}
+bootcmd:
+  - [echo, 010, yes]
+write_files:
+-   path: /etc/a
+    owner: root:root
+    permissions: 0600
+    content: |
+      one
+      two
+-   {path: /etc/b, append: true, permissions: '755'}
+runcmd:
+  - true
+`;
+
+test("scalars stay as they were written, and modes are octal", () => {
+  expect(parse(SAMPLE)).toEqual({
+    bootcmd: [["echo", "010", "yes"]],
+    files: [
+      {
+        path: "/etc/a",
+        owner: "root:root",
+        mode: "0600",
+        content: Buffer.from("one\ntwo\n"),
+        append: false,
+      },
+      { path: "/etc/b", owner: undefined, mode: "755", content: Buffer.alloc(0), append: true },
+    ],
+    runcmd: ["true"],
+  });
+});
+
+test.each([
+  ["CRLF", SAMPLE.replaceAll("\n", "\r\n")],
+  ["a byte order mark", `\uFEFF${SAMPLE}`],
+  ["no header", SAMPLE.replace(JINJA, "---")],
+])("data with %s reads the same", (_, text) => expect(parse(text)).toEqual(parse(SAMPLE)));
+
+test.each([
+  ["{{ ds.meta_data.hostname }}", "node-1"],
+  ['{{ds.meta_data["local-hostname"]}}.lan', "node-1.lan"],
+  ["{{ v1.local_hostname }} {{ local_hostname }}", "node-1 node-1"],
+  ["{{ ds.meta_data.local_ipv4 }}", "192.0.2.10"],
+  ["{{ .DefaultNetworkInterfaceName }}", "eth7"],
+  ["{% raw %}{{ ds.meta_data.hostname }}{% endraw %}", "{{ ds.meta_data.hostname }}"],
+  ['{{ "{{" }} x }}', "{{ x }}"],
+  ["docker ps --format '{{.ID}}' ${#list[@]}", "docker ps --format '{{.ID}}' ${#list[@]}"],
+])("%s becomes %s", (form, filled) => expect(commandOf(form)).toBe(filled));
+
+test("without the Jinja header only BYOH's form is filled in", () => {
+  const text = "{{ ds.meta_data.hostname }} {{.DefaultNetworkInterfaceName}}";
+  expect(commandOf(text, "#cloud-config\n")).toBe("{{ ds.meta_data.hostname }} eth7");
+});
+
+test.each([
+  ["runcmd: [a]\nusers: [{name: b}]\nmounts: []", "and not users, mounts"],
+  ["write_files: [{path: /a, defer: true}]", "write_files[0] has defer"],
+  ["write_files: [{path: a}]", "write_files[0].path must be the absolute path"],
+  ["write_files: [{path: /a, permissions: rw}]", "permissions must be an octal mode"],
+  ["write_files: [{path: /a, encoding: hex}]", "encoding must be base64"],
+  ["write_files: [{path: /a, encoding: b64, content: hunter2!}]", "content is not base64"],
+  ["write_files: [{path: /a, encoding: gz+b64, content: AAAA}]", "content is not gzip"],
+  ["runcmd:\n- echo password: hunter2", "runcmd[0] must be text, or a list of words"],
+  ['runcmd: ["a\\0"]', "NUL"],
+  ['runcmd:\n- "hunter2', "not YAML (MISSING_CHAR at line"],
+  ["runcmd: [a]\nruncmd: [b]", "DUPLICATE_KEY"],
+  ["runcmd: [*hunter2]", "alias"],
+  ["echo hunter2", "it is not a cloud-config"],
+  ["runcmd:", "it asks for nothing"],
+  ["runcmd: ['{{ ds.meta_data.region }}']", "no value for {{ ds.meta_data.region }}"],
+  ["runcmd: ['{% if a %}b{% endif %}']", "Jinja's {% if %}"],
+])("%j is refused: %s", (text, words) => {
+  expect(() => parse(JINJA + text)).toThrow(words);
+  expect(() => parse(JINJA + text)).not.toThrow("hunter2");
+});
+
+test("Ignition is refused, and so is a value that is missing or could be read as code", () => {
+  expect(() => parse("{}", HOST, "ignition")).toThrow("its format is ignition");
+  const text = "runcmd: ['ip link show {{ .DefaultNetworkInterfaceName }}']";
+  expect(() => parse(text, { ...HOST, interfaceName: undefined })).toThrow("default route");
+  expect(() => parse(text, { ...HOST, interfaceName: "a;b" })).toThrow("not a plain name");
+});
+
+test("any bytes come through each encoding unchanged", () => {
+  const encodings = fc.constantFrom("b64", "base64", "gz+b64", "gzip+base64");
+  fc.assert(
+    fc.property(fc.uint8Array({ maxLength: 300 }), encodings, (bytes, encoding) => {
+      const packed = encoding.startsWith("gz") ? gzipSync(bytes) : Buffer.from(bytes);
+      const file = { path: "/a", encoding, content: packed.toString("base64") };
+      const { files } = parse(JINJA + stringify({ write_files: [file] }));
+      expect(files[0]!.content).toEqual(Buffer.from(bytes));
+    }),
+  );
+});
+
+test("damaged data is read or refused, and never crashes the reader", () => {
+  const damage = fc.tuple(fc.nat(SAMPLE.length), fc.nat(8), fc.string({ maxLength: 4 }));
+  fc.assert(
+    fc.property(damage, ([at, cut, text]) => {
+      try {
+        return parse(SAMPLE.slice(0, at) + text + SAMPLE.slice(at + cut)).files.length <= 2;
+      } catch (error) {
+        return error instanceof Halt;
+      }
+    }),
+    { numRuns: 500 },
+  );
+});

@@ -1,0 +1,177 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Journal } from "../../providers/byoh/agent/journal.ts";
+import { joinScript, resetScript } from "../../providers/byoh/agent/scripts.ts";
+import { machineLabelOf } from "../../providers/byoh/claim.ts";
+import { scriptsFor } from "../../providers/byoh/installer/scripts.ts";
+import { Server } from "../sandbox/hosts/server.ts";
+
+function run(server: Server, { text, inputs = [] }: { text: string; inputs?: Buffer[] }) {
+  for (const [index, input] of inputs.entries())
+    server.write(`/.inputs/${index}`, input.toString());
+  server.write("/.script", text);
+  const env = {
+    ...server.host.environment,
+    KEELSON_ROOT: server.root,
+    KEELSON_CLAIM_DIR: server.path("/.claim"),
+    KEELSON_INPUTS: server.path("/.inputs"),
+  };
+  const options = { env, cwd: server.root, encoding: "utf8" } as const;
+  return spawnSync(server.path("/.bin/bash"), [server.path("/.script")], options);
+}
+
+const PIECES = [
+  "'",
+  '"',
+  "\\",
+  "$(act run)",
+  "`act run`",
+  "; act run #",
+  "$HOME",
+  "*",
+  " ",
+  "\n",
+  "-n",
+  "é",
+];
+const awkward = fc
+  .array(fc.constantFrom(...PIECES), { minLength: 1, maxLength: 6 })
+  .map((each) => each.join(""));
+
+test("a user's text stays text as a path, as content, as an argument and as a variable", () => {
+  const server = new Server("a");
+  server.standIn("show", 'printf "%s|" "$@"');
+  fc.assert(
+    fc.property(awkward, (text) => {
+      const file = {
+        path: `/d/${text}`,
+        content: Buffer.from(text),
+        mode: "0600",
+        owner: undefined,
+        append: false,
+      };
+      const config = { bootcmd: [], files: [file], runcmd: [["show", text, text]] };
+      expect(run(server, joinScript(server.host, config)).stdout).toBe(`${text}|${text}|`);
+      expect([server.read(file.path), statSync(server.path(file.path)).mode & 0o777]).toEqual([
+        text,
+        0o600,
+      ]);
+      run(server, resetScript(server.host, { id: "a", files: [file.path] }));
+      expect(readdirSync(server.path("/d"))).toEqual([]);
+
+      const { install } = scriptsFor({ install: 'show "$BUNDLE_REPO"', bundleRepo: text }, text);
+      expect(run(server, { text: install }).stdout).toBe(`${text}|`);
+      expect(server.acts).not.toContain("run");
+    }),
+    { numRuns: 15 },
+  );
+});
+
+test("bootcmd runs before the files are written and runcmd after, up to the first failure", () => {
+  const server = new Server("a");
+  const file = {
+    path: "/f",
+    content: Buffer.from("x"),
+    mode: "0644",
+    owner: undefined,
+    append: false,
+  };
+  const look = '[ -e "$KEELSON_ROOT/f" ] && act present || act absent';
+  const config = { bootcmd: [look], files: [file], runcmd: [look, "exit 3", "act late"] };
+  const { status, stdout } = run(server, joinScript(server.host, config));
+  expect([status, stdout, server.acts]).toEqual([3, "runcmd[1] failed\n", ["absent", "present"]]);
+});
+
+/** A server whose package and service managers only keep a list. */
+function debianServer(...installed: string[]) {
+  const server = new Server("a");
+  for (const name of installed) server.write(`/.packages/${name}`, "");
+  server.write("/.packages/dpkg", "");
+  server.write("/etc/fstab", "/dev/a / ext4 defaults 0 1\n/swap.img\tnone\tswap\tsw\t0\t0\n");
+  for (const name of ["dpkg", "apt-mark", "systemctl", "modprobe", "sysctl", "swapoff", "curl"]) {
+    server.standIn(name, `act "${name} $*"`);
+  }
+  server.standIn("swapon", 'act "swapon $*"; echo /swap.img');
+  server.standIn(
+    "dpkg-query",
+    '[ -e "$KEELSON_ROOT/.packages/$2" ] && echo "Status: install ok installed"',
+  );
+  server.standIn(
+    "apt-get",
+    `act "apt-get \${*:5}"
+for word in "\${@:6}"; do
+  [[ $word = -* ]] && continue
+  if [ "$5" = purge ]; then rm "$KEELSON_ROOT/.packages/$word"; else touch "$KEELSON_ROOT/.packages/\${word%=*}"; fi
+  if [ "$word" = containerd ]; then
+    printf '#!%s\necho "SystemdCgroup = false"' "$BASH" > "$KEELSON_ROOT/.bin/containerd"
+    chmod +x "$KEELSON_ROOT/.bin/containerd"
+  fi
+done`,
+  );
+  return server;
+}
+
+const DEFAULT = scriptsFor({}, "v1.34.3");
+
+test("the default installer can run twice, and its undoing leaves what the host had", () => {
+  const server = debianServer("kubectl", "curl", "ca-certificates");
+  const [fstab, packages] = [server.read("/etc/fstab"), readdirSync(server.path("/.packages"))];
+  for (const _ of [1, 2])
+    expect(run(server, { text: DEFAULT.install })).toMatchObject({ status: 0, stderr: "" });
+  expect(server.acts.join("\n")).toContain("kubelet=1.34.3-* kubeadm=1.34.3-* kubectl=1.34.3-*");
+  expect(server.read("/etc/apt/sources.list.d/keelson-kubernetes.list")).toMatch(
+    /] https:\/\/pkgs.k8s.io\/core:\/stable:\/v1.34\/deb\/ \/\n$/,
+  );
+  expect(server.read("/etc/containerd/config.toml")).toBe("SystemdCgroup = true\n");
+  expect(server.read("/etc/fstab")).toContain("\n#keelson /swap.img");
+
+  for (const _ of [1, 2])
+    expect(run(server, { text: DEFAULT.uninstall })).toMatchObject({ status: 0, stderr: "" });
+  expect([server.read("/etc/fstab"), readdirSync(server.path("/.packages"))]).toEqual([
+    fstab,
+    packages,
+  ]);
+  expect(existsSync(server.path("/etc/sysctl.d/99-keelson.conf"))).toBe(false);
+});
+
+test("the default installer leaves a host's own containerd alone, and refuses other systems", () => {
+  const server = debianServer("containerd");
+  server.standIn("containerd", "true");
+  server.write("/etc/containerd/config.toml", "mine");
+  for (const text of Object.values(DEFAULT)) expect(run(server, { text }).status).toBe(0);
+  expect(server.read("/etc/containerd/config.toml")).toBe("mine");
+  expect(server.acts.join()).not.toContain("containerd");
+
+  server.write("/etc/os-release", "ID=fedora\n");
+  expect(run(server, { text: DEFAULT.install }).stderr).toContain("for Debian and Ubuntu");
+  expect(() => scriptsFor({}, "")).toThrow("needs a Machine whose version is a release");
+});
+
+test("state of format 1 opens; a later format or a damaged file is refused and left as it is", () => {
+  const server = new Server("a");
+  const open = (text: string) => (
+    server.write("/s/state.json", text),
+    new Journal(server.path("/s"))
+  );
+  const claim = {
+    id: "c",
+    files: ["/a"],
+    install: { job: "install-1", result: {} },
+    join: { job: "join-1" },
+  };
+  expect(open(JSON.stringify({ format: 1, claim })).claim).toEqual(claim);
+  expect(() => open('{"format": 2}')).toThrow("has format 2, and this agent reads 1");
+  expect(() => open('{"format": 1, "cla')).toThrow("is damaged");
+  expect(server.read("/s/state.json")).toBe('{"format": 1, "cla');
+});
+
+test("a long machine name is shortened in its label as BYOH shortens it", () => {
+  const name = "x".repeat(70);
+  const digest = spawnSync("sha256sum", { input: `ns.${name}`, encoding: "utf8" }).stdout.slice(
+    0,
+    8,
+  );
+  expect(machineLabelOf({ namespace: "ns", name })).toBe(`ns.${"x".repeat(51)}-${digest}`);
+});
