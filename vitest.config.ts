@@ -32,6 +32,24 @@ export default defineConfig({
       {
         extends: true,
         test: {
+          name: "package",
+          include: ["test/package/**/*.test.ts"],
+          ...sandboxed,
+          testTimeout: 600_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "faults",
+          include: ["test/faults/**/*.test.ts"],
+          ...sandboxed,
+          testTimeout: 7_200_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
           globalSetup: "test/e2e/rig/global-setup.ts",

@@ -15,6 +15,15 @@ import { ManualClock } from "../sandbox/manual-clock.ts";
 
 export const MINUTE = 60_000;
 
+type KubeInterceptor = (
+  request: { method: string; path: string },
+  send: () => Promise<unknown>,
+) => Promise<unknown>;
+type WatchInterceptor = <T>(
+  watch: (signal: AbortSignal) => AsyncGenerator<T>,
+  stop: AbortSignal,
+) => AsyncGenerator<T>;
+
 export async function newNamespace() {
   const client = clientFor(inject("sandbox").admin);
   const namespace = `t${randomBytes(4).toString("hex")}`;
@@ -34,7 +43,15 @@ export class World extends Tenant {
   readonly settings: Settings = { quotaShare: 1 };
   /** The provider whose shipped role the manager runs under. */
   role = "aws";
+  /** For every later `start`. */
+  readonly options: Partial<ManagerOptions> = {};
+  /** While a test holds back watch events, `quiet` does not wait for them. */
+  cachesMayLag = false;
+  /** False from a crash until the next manager is made. */
+  working = false;
   manager!: Manager;
+  readonly #kubeInterceptors: KubeInterceptor[] = [];
+  #watchInterceptor: WatchInterceptor = (watch, stop) => watch(stop);
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
 
@@ -59,24 +76,53 @@ export class World extends Tenant {
       clock: this.clock,
       namespace: this.namespace,
       syncPeriodMs: 0,
+      ...this.options,
       ...options,
     });
     const { client } = manager.runtime;
     const call = client.call.bind(client);
     client.call = (request) => {
       if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
-      return call(request);
+      const send = this.#kubeInterceptors.reduce<() => Promise<any>>(
+        (next, interceptor) => () => interceptor(request, next),
+        () => call(request),
+      );
+      return send();
     };
+    const watch = client.watch.bind(client);
+    client.watch = (resource, scope, from) =>
+      this.#watchInterceptor(
+        (signal) => watch(resource, { ...scope, signal }, from),
+        scope.signal!,
+      );
     manager.add(await controllersFor(manager.runtime, this.provider, { ...this.settings }));
     const stopping = new AbortController();
     const running = manager.run(stopping.signal);
     this.manager = manager;
+    this.working = true;
     this.#stop = () => (stopping.abort(), running);
     return this;
   }
 
   stop() {
     return this.#stop();
+  }
+
+  /** Stops the manager at this instant, with its writes in flight, and starts another. */
+  async crash() {
+    this.working = false;
+    this.manager.halt();
+    await this.start();
+  }
+
+  /** Stands between the manager and each of its requests to Kubernetes, watches aside. */
+  interceptKube(interceptor: KubeInterceptor) {
+    this.#kubeInterceptors.push(interceptor);
+  }
+
+  /** For watches that begin from now on. */
+  interceptWatches(interceptor: WatchInterceptor) {
+    this.#watchInterceptor = interceptor;
   }
 
   /** Resolves when neither the manager nor the stand-in has anything to do at this moment. */
@@ -153,6 +199,7 @@ export class World extends Tenant {
 
   /** Whether the manager's caches hold exactly what the API server does. */
   async #caughtUp() {
+    if (this.cachesMayLag) return true;
     const matches = this.manager.runtime.cache.informers.map(async (informer) => {
       const scope = { namespace: this.namespace, metadataOnly: true };
       const stored = await this.client.list(informer.resource, scope);

@@ -13,6 +13,7 @@ import { Instances } from "./instances.ts";
 import { LaunchTemplates } from "./launch-templates.ts";
 import { NatGateways } from "./nat-gateways.ts";
 import { secretLimits } from "./secrets.ts";
+import { Paging } from "./paging.ts";
 import { portlessRules } from "./security-groups.ts";
 import { eventualConsistency } from "./visibility.ts";
 import {
@@ -62,6 +63,7 @@ export class Gateway implements Backend {
   readonly natGateways;
   readonly balancers;
   readonly consoles;
+  readonly paging = new Paging();
   url = "";
   /** Those that `deploy/` ships, so that every suite proves that they suffice. */
   readonly policies = { ...POLICIES };
@@ -148,7 +150,9 @@ export class Gateway implements Backend {
     const reply =
       fault instanceof AwsError
         ? errorReply(call.service, fault)
-        : await this.#conceal(call, await this.#inTurn(call));
+        : await this.paging.serve(call, async (page) =>
+            this.#conceal(page, await this.#inTurn(page)),
+          );
     entry.status = reply.status;
     return fault === "lose reply" ? undefined : reply;
   }

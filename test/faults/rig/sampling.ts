@@ -1,0 +1,12 @@
+import { inject } from "vitest";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    faults: { all: boolean; seed: number };
+  }
+}
+
+/** `all` runs every crash point and many schedules; otherwise the seed picks a sample. */
+export const { all: EVERYTHING, seed: SEED } = inject("faults");
+
+export const REPLAY = `replay with: npm run test:faults -- --seed ${SEED}${EVERYTHING ? " --all" : ""}`;

@@ -1,0 +1,85 @@
+import { isDeepStrictEqual } from "node:util";
+import fc from "fast-check";
+import { expect } from "vitest";
+import { MINUTE } from "../../support/world.ts";
+import { type Moment, Saboteur } from "./crash.ts";
+import { PHASES, stateOf } from "./phases.ts";
+import { Run } from "./run.ts";
+import { EVERYTHING, REPLAY, SEED } from "./sampling.ts";
+import type { TargetKind } from "./target.ts";
+
+const SAMPLED_RUNS = 3;
+const MOMENTS: Moment[] = ["before the write", "with the reply lost"];
+
+type CrashPoint = { write: string; moment: Moment };
+type Recorded = { points: CrashPoint[]; state: Awaited<ReturnType<typeof stateOf>> };
+
+async function recordCleanRun(kind: TargetKind) {
+  const run = await Run.start(kind);
+  const saboteur = new Saboteur(run.target);
+  const recorded: Recorded[] = [];
+  for (const phase of Object.values(PHASES)) {
+    saboteur.arm();
+    await phase(run);
+    await run.world.advance(MINUTE);
+    const points = saboteur.writes.flatMap((write) => MOMENTS.map((moment) => ({ write, moment })));
+    recorded.push({ points, state: await stateOf(run) });
+  }
+  expect(recorded.at(-1)!.state.cloud).toEqual(run.empty);
+  await run.expectNoSecretShown();
+  await run.world.stop();
+  return recorded;
+}
+
+/** The phases again, from an empty account, with one crash in each. Resolves to how many fell. */
+async function runWithCrashes(
+  kind: TargetKind,
+  clean: Recorded[],
+  aims: (CrashPoint | undefined)[],
+) {
+  const run = await Run.start(kind);
+  const saboteur = new Saboteur(run.target);
+  const phases = Object.entries(PHASES).slice(0, aims.findLastIndex(Boolean) + 1);
+  for (const [index, [name, phase]] of phases.entries()) {
+    const { write, moment } = aims[index] ?? {};
+    const { state } = clean[index]!;
+    saboteur.arm(write, moment);
+    try {
+      await phase(run);
+      // What a crash left in doubt is looked for a while longer. The comparison below says what differs.
+      const same = async () => isDeepStrictEqual(await stateOf(run), state);
+      await run.world.until(same, 6 * MINUTE).catch(() => {});
+      expect(run.wishes.broken).toEqual([]);
+      expect(await stateOf(run)).toEqual(state);
+    } catch (error) {
+      (error as Error).message += `\nin "${name}", crashing at ${write} ${moment}; ${REPLAY}`;
+      throw error;
+    }
+  }
+  await run.expectNoSecretShown();
+  await run.world.stop();
+  return saboteur.crashes;
+}
+
+/** Every crash point of every phase, or a sample of them. */
+export async function sweep(kind: TargetKind) {
+  const clean = await recordCleanRun(kind);
+  const lists = clean.map(({ points }) => {
+    const minLength = EVERYTHING ? points.length : Math.min(SAMPLED_RUNS, points.length);
+    const shuffled = fc.shuffledSubarray(points, { minLength, maxLength: minLength });
+    return EVERYTHING ? points : fc.sample(shuffled, { seed: SEED, numRuns: 1 })[0]!;
+  });
+  const runs = Math.max(...lists.map(({ length }) => length));
+  let crashes = 0;
+  for (let index = 0; index < runs; index++) {
+    crashes += await runWithCrashes(
+      kind,
+      clean,
+      lists.map((list) => list[index]),
+    );
+  }
+  // Passes that run side by side can make one status write of two, so a few points are not met again.
+  const aimed = lists.flat().length;
+  console.log(`${kind.name}: ${crashes} crashes at ${aimed} points, in ${runs} runs`);
+  expect(crashes).toBeGreaterThan(aimed / 2);
+}
