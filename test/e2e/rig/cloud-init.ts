@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { scratchFolder } from "../../sandbox/processes.ts";
-import { cacheEntry, locate, runAloud } from "../../sandbox/programs.ts";
 import { run } from "./commands.ts";
+import { unpackedPackages } from "./debian.ts";
 
 const LIBRARIES = `attr blinker certifi chardet charset-normalizer configobj idna jinja2 json-pointer
   jsonpatch jsonschema markupsafe netifaces oauthlib pyrsistent requests serial six urllib3 yaml`;
@@ -10,17 +10,7 @@ const PACKAGES = ["cloud-init", ...LIBRARIES.split(/\s+/).map((name) => `python3
 
 /** The distribution's cloud-init, unpacked and not installed. Undefined where there is no apt. */
 export async function findCloudInit() {
-  if (process.env.CLOUD_INIT_DIR) return process.env.CLOUD_INIT_DIR;
-  if (!locate("apt-get")) return undefined;
-  const { folder, fill } = cacheEntry(PACKAGES.join());
-  await fill(async () => {
-    const downloads = scratchFolder();
-    await runAloud("apt-get", ["download", "--quiet=2", ...PACKAGES], downloads);
-    for (const file of readdirSync(downloads)) {
-      await runAloud("dpkg-deb", ["--extract", join(downloads, file), folder]);
-    }
-  });
-  return folder;
+  return process.env.CLOUD_INIT_DIR || unpackedPackages(PACKAGES);
 }
 
 /** Only the modules that a kubeadm bootstrap needs, and no data source but the local one. */

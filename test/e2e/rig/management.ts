@@ -76,7 +76,9 @@ export async function startManagement(
       `--kubeconfig=${kubeconfig}`,
       "--secure-port=0",
       "--leader-elect=false",
-      "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+      "--controllers=garbagecollector,namespace,clusterrole-aggregation,csrsigning",
+      `--cluster-signing-cert-file=${kubernetes.clientCa.cert}`,
+      `--cluster-signing-key-file=${kubernetes.clientCa.key}`,
     ]),
   ];
   for (const crd of CERT_MANAGER) await apply(client, crd);

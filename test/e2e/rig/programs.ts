@@ -3,6 +3,7 @@ import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { cacheEntry, condaPrograms, findPrograms, runAloud } from "../../sandbox/programs.ts";
 import { findCloudInit } from "./cloud-init.ts";
+import { findContainerd } from "./real-host.ts";
 
 const MODULE = "sigs.k8s.io/cluster-api";
 const PINNED_IN = join(import.meta.dirname, "../capi");
@@ -61,7 +62,11 @@ export async function findRigPrograms() {
   );
   const { CAPI_DIR } = process.env;
   const capi = CAPI_DIR ? givenCapi(CAPI_DIR) : await pinnedCapi(tools.kustomize);
-  const others = { clusterctl: join(capi, "clusterctl"), cloudInit: await findCloudInit() };
+  const others = {
+    clusterctl: join(capi, "clusterctl"),
+    cloudInit: await findCloudInit(),
+    containerd: await findContainerd(),
+  };
   return { ...(await findPrograms()), ...tools, capi, ...others };
 }
 
