@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inject } from "vitest";
 import { parseAllDocuments } from "yaml";
@@ -8,6 +8,7 @@ import { type Resource, secrets } from "../../../src/kube/objects.ts";
 import { type Access, apply, clientFor, writeKubeconfig } from "../../sandbox/kubernetes.ts";
 import { Program, scratchFolder } from "../../sandbox/processes.ts";
 import { ROOT } from "../../sandbox/sandbox.ts";
+import { servingCertificate } from "./certificates.ts";
 import { clusterctl } from "./clusterctl.ts";
 import { logOf, run } from "./commands.ts";
 import { containerOf } from "./deployments.ts";
@@ -84,12 +85,13 @@ export class Project {
     );
   }
 
-  /** What a control plane with an external etcd needs beside it. The contents are never used. */
+  /** What a control plane with an external etcd needs beside it. They need only parse. */
   async addEtcdSecrets() {
+    const { cert, key } = await servingCertificate(this.rig.programs);
     for (const suffix of ["etcd", "apiserver-etcd-client"]) {
       const metadata = { namespace: this.namespace, name: `${CLUSTER}-${suffix}` };
-      const key = suffix !== "etcd" && { "tls.key": btoa("unused") };
-      const data = { "tls.crt": btoa("unused"), ...key };
+      const withKey = suffix !== "etcd" && { "tls.key": readFileSync(key, "base64") };
+      const data = { "tls.crt": readFileSync(cert, "base64"), ...withKey };
       await apply(this.client, { apiVersion: "v1", kind: secrets.kind, metadata, data });
     }
   }
