@@ -1,3 +1,4 @@
 import { AWS } from "./aws.ts";
+import { GCP } from "./gcp.ts";
 
-export const CLOUDS = [AWS];
+export const CLOUDS = [AWS, GCP];

@@ -1,0 +1,80 @@
+import { gcpProvider } from "../../../providers/gcp/provider.ts";
+import { systemClock } from "../../../src/kube/clock.ts";
+import { GceEmulator, IMAGE, PROJECT, REGION } from "../../sandbox/gcp/emulator.ts";
+import { SHIPPED_ROLE } from "../../sandbox/gcp/role.ts";
+import { collectionOf, lastOf } from "../../sandbox/gcp/state.ts";
+import { type CloudKind, MEMBER_WARM_UP_MS } from "./cloud.ts";
+
+const DELAYS = { operation: 300, instanceStart: 2000, instanceStop: 2000, healthy: MEMBER_WARM_UP_MS };
+
+export const GCP: CloudKind = {
+  name: "gcp",
+  upstreamTemplate: "capg/templates/cluster-template.yaml",
+  quickRollout: {},
+  poolChange: { instanceType: "n2-standard-4" },
+  machineChange: { additionalLabels: { team: "platform" } },
+  otherMachineType: "n2-standard-4",
+
+  async start(host) {
+    const gce = await new GceEmulator(systemClock, DELAYS).start();
+    const { state } = gce;
+    gce.role = SHIPPED_ROLE;
+    state.balancerAddress = host;
+    const { cluster, machine, pool } = gcpProvider();
+    const group = () => gce.all("instanceGroupManagers")[0];
+    return {
+      kinds: { cluster, machine, pool: pool! },
+      variables: {
+        GCP_PROJECT: PROJECT,
+        GCP_REGION: REGION,
+        GCP_NETWORK_NAME: "net",
+        GCP_CONTROL_PLANE_MACHINE_TYPE: "n2-standard-2",
+        GCP_NODE_MACHINE_TYPE: "n2-standard-2",
+        IMAGE_ID: IMAGE,
+      },
+      manager: { args: [`--gcp-endpoint=${gce.url}`], environment: {} },
+      endpoint: { host, port: 443 },
+
+      running: async () =>
+        gce
+          .vms()
+          .filter(({ status }) => status === "RUNNING")
+          .map(({ providerID, name, userData = "" }) => ({
+            providerID,
+            hostname: name,
+            userData: async () => Buffer.from(userData),
+            cloudConfig: async () => userData,
+          })),
+      launches: async () => state.boots.length,
+      async members() {
+        const [{ members = [], serving = [] as string[] } = {}] = gce.balancers();
+        return gce
+          .vms()
+          .filter(({ name }) => members.includes(name))
+          .map(({ name, providerID }) => ({ providerID, serving: serving.includes(name) }));
+      },
+      setHealthy: (providerID, healthy) => void state.failing[healthy ? "delete" : "add"](lastOf(providerID)),
+      writes: () => gce.calls.flatMap(({ write, collection, method }) => (write ? `${collection}.${method}` : [])),
+      tokenWrites: /^(instanceTemplates\.|instanceGroupManagers\.(patch|setInstanceTemplate)$)/,
+      async poolData() {
+        const { items } = state.get(group().instanceTemplate).properties.metadata;
+        return items.find(({ key }: any) => key === "user-data").value;
+      },
+      poolSize: async () => group().targetSize,
+      resizePool: async (_, size) => gce.perform("POST", `${group().selfLink}/resize?size=${size}`),
+      async replacePoolInstance(_, providerID) {
+        const { targetSize, selfLink } = group();
+        const instances = [gce.vm(lastOf(providerID)).selfLink];
+        gce.perform("POST", `${selfLink}/deleteInstances`, { instances });
+        gce.perform("POST", `${selfLink}/resize?size=${targetSize}`);
+      },
+      everything: async () => gce.everything(),
+      async duplicates() {
+        const single = ["networks", "routers", "addresses", "forwardingRules", "instanceGroupManagers"];
+        const made = gce.everything().map(collectionOf);
+        return single.filter((each) => made.indexOf(each) !== made.lastIndexOf(each));
+      },
+      stop: () => gce.stop(),
+    };
+  },
+};
