@@ -54,6 +54,8 @@ export class World extends Tenant {
   #watchInterceptor: WatchInterceptor = (watch, stop) => watch(stop);
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
+  /** By the manager or the test, since the caches were last compared. */
+  #written = false;
 
   constructor(
     { client, namespace }: Awaited<ReturnType<typeof newNamespace>>,
@@ -61,6 +63,11 @@ export class World extends Tenant {
     readonly clock = new ManualClock(),
   ) {
     super(client, provider, namespace, "demo");
+    const call = client.call.bind(client);
+    client.call = (request) => {
+      this.#written ||= request.method !== "GET";
+      return call(request);
+    };
     onTestFinished(async () => {
       await this.stop();
       client.close();
@@ -82,6 +89,7 @@ export class World extends Tenant {
     const { client } = manager.runtime;
     const call = client.call.bind(client);
     client.call = (request) => {
+      this.#written ||= request.method !== "GET";
       if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
       const send = this.#kubeInterceptors.reduce<() => Promise<any>>(
         (next, interceptor) => () => interceptor(request, next),
@@ -130,6 +138,7 @@ export class World extends Tenant {
     do {
       do {
         while (!this.manager.idle) await sleep(2);
+        this.#written = false;
       } while (!(await this.#caughtUp()) || !this.manager.idle);
     } while (await this.#standIn.step());
   }
@@ -194,7 +203,13 @@ export class World extends Tenant {
 
   async #nextTimer(end: number) {
     this.clock.advanceTo(Math.min(this.clock.nextDue, end));
-    await this.quiet();
+    await this.afterTimer();
+  }
+
+  /** Most timers cause no write, and then there is no need to ask the API server what changed. */
+  protected async afterTimer() {
+    while (!this.manager.idle) await sleep(1);
+    if (this.#written) await this.quiet();
   }
 
   /** Whether the manager's caches hold exactly what the API server does. */
