@@ -123,6 +123,11 @@ Resources:
               - secretsmanager:CreateSecret
               - secretsmanager:DeleteSecret
               - secretsmanager:TagResource
+          # Which roles can be assumed is up to their trust policies.
+          - Sid: RoleIdentities
+            Effect: Allow
+            Resource: "*"
+            Action: [sts:AssumeRole]
           - Sid: InstanceRoles
             Effect: Allow
             Action: [iam:PassRole]

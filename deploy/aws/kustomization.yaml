@@ -14,6 +14,9 @@ patches:
         path: /spec/template/spec/containers/0/env/-
         value: { name: AWS_SHARED_CREDENTIALS_FILE, value: /credentials/credentials }
       - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value: { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
+      - op: add
         path: /spec/template/spec/containers/0/volumeMounts
         value: [{ name: credentials, mountPath: /credentials, readOnly: true }]
       - op: add

@@ -1,5 +1,5 @@
 import type { Provider } from "../../src/cloud/provider.ts";
-import type { ClientOverrides } from "./account/account.ts";
+import type { ClientOverrides } from "./account/accounts.ts";
 import { awsCluster, type AWSClusterSpec, awsClusterTemplate } from "./api/cluster.ts";
 import { controllerIdentity, roleIdentity, staticIdentity } from "./api/identity.ts";
 import { awsMachine, type AWSMachineSpec, awsMachineTemplate } from "./api/machine.ts";

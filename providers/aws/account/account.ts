@@ -1,18 +1,27 @@
 import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
-import { EC2Client, type EC2ClientConfig, type Instance } from "@aws-sdk/client-ec2";
+import { EC2Client, type Instance } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { LRUCache } from "lru-cache";
-import { Budget } from "../../../src/cloud/budget.ts";
-import type { Settings } from "../../../src/cloud/provider.ts";
+import type { Budget } from "../../../src/cloud/budget.ts";
 import { SharedRead } from "../../../src/cloud/shared-read.ts";
 import type { Clock } from "../../../src/kube/clock.ts";
+import { Halt } from "../../../src/runtime/outcome.ts";
 import { FencedError, type Runtime } from "../../../src/runtime/runtime.ts";
 import { batchedLookUp, batchedTermination } from "../compute/instances.ts";
+import type { CredentialSource } from "./credentials.ts";
 import { toCloudError } from "./errors.ts";
-import { isRead, limitOf } from "./limits.ts";
+import { isRead } from "./limits.ts";
 
-export type ClientOverrides = Pick<EC2ClientConfig, "credentials"> & { endpoint?: string };
+interface Connection {
+  region: string;
+  credentials: CredentialSource;
+  endpoint?: string;
+}
+
+interface SdkClient {
+  middlewareStack: unknown;
+  destroy(): void;
+}
 
 const CLIENT_DEFAULTS = {
   // The SDK would resend a create that has no token. Retries are the controller's to decide.
@@ -26,33 +35,49 @@ const CLIENT_DEFAULTS = {
   },
 };
 
-/** One AWS account in one region: its clients, its call budget, and the calls that are shared. */
+/** One principal in one region: its clients, its call budget, and the calls that are shared. */
 export class Account {
+  readonly region: string;
   readonly clock: Clock;
-  readonly budget: Budget;
-  readonly ec2: EC2Client;
-  readonly elb: ElasticLoadBalancingV2Client;
-  readonly autoScaling: AutoScalingClient;
-  readonly secrets: SecretsManagerClient;
   readonly findInstance: (id: string) => Promise<Instance | undefined>;
   readonly terminate: (id: string) => Promise<void>;
+  readonly #clients = new Map<unknown, SdkClient>();
   readonly #lookUps = new LRUCache<string, SharedRead<unknown>>({ max: 2000 });
 
   constructor(
-    readonly region: string,
+    readonly key: string,
     private readonly runtime: Runtime,
-    { quotaShare }: Settings,
-    overrides: ClientOverrides,
+    readonly budget: Budget,
+    readonly connection: Connection,
   ) {
+    this.region = connection.region;
     this.clock = runtime.clock;
-    this.budget = new Budget(runtime.clock, limitOf, quotaShare);
-    const config = { ...CLIENT_DEFAULTS, ...overrides, region };
-    this.ec2 = this.#govern("ec2", new EC2Client(config));
-    this.elb = this.#govern("elasticloadbalancing", new ElasticLoadBalancingV2Client(config));
-    this.autoScaling = this.#govern("autoscaling", new AutoScalingClient(config));
-    this.secrets = this.#govern("secretsmanager", new SecretsManagerClient(config));
     this.findInstance = batchedLookUp(this.ec2);
-    this.terminate = batchedTermination(this.ec2, this.budget);
+    this.terminate = batchedTermination(this.ec2, budget);
+  }
+
+  get ec2(): EC2Client {
+    return this.client("ec2", EC2Client);
+  }
+
+  get elb(): ElasticLoadBalancingV2Client {
+    return this.client("elasticloadbalancing", ElasticLoadBalancingV2Client);
+  }
+
+  get autoScaling(): AutoScalingClient {
+    return this.client("autoscaling", AutoScalingClient);
+  }
+
+  /** The caller brings the class, so that an SDK is loaded only with the feature that needs it. */
+  client<Client extends SdkClient>(
+    service: string,
+    Class: new (config: Connection) => Client,
+  ): Client {
+    const client =
+      this.#clients.get(Class) ??
+      this.#govern(service, new Class({ ...CLIENT_DEFAULTS, ...this.connection }));
+    this.#clients.set(Class, client);
+    return client as Client;
   }
 
   /** Shares a read of something that Keelson never writes. `question` must determine `load`. */
@@ -64,11 +89,11 @@ export class Account {
   }
 
   close(): void {
-    for (const client of [this.ec2, this.elb, this.autoScaling, this.secrets]) client.destroy();
+    for (const client of this.#clients.values()) client.destroy();
   }
 
   /** Every call passes through here: it is paced, fenced, counted, and its error is explained. */
-  #govern<Client extends { middlewareStack: unknown }>(service: string, client: Client): Client {
+  #govern(service: string, client: SdkClient): SdkClient {
     const { metrics, fence } = this.runtime;
     const stack = client.middlewareStack as EC2Client["middlewareStack"];
     const actionOf = (command = ""): string => `${service}:${command.replace(/Command$/, "")}`;
@@ -83,7 +108,8 @@ export class Account {
             metrics.cloudCalls.inc({ provider: "aws", action, result: "ok" });
             return reply;
           } catch (thrown) {
-            if (thrown instanceof FencedError) throw thrown;
+            // Neither has reached the wire: a Halt here comes from fetching credentials.
+ if (thrown instanceof FencedError || thrown instanceof Halt) throw thrown;
             const error = toCloudError(action, thrown);
             metrics.cloudCalls.inc({ provider: "aws", action, result: error.outcome.reason });
             if (error.outcome.reason === "RateLimited") this.budget.throttled(action);

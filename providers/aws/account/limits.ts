@@ -1,7 +1,7 @@
 import type { Limit } from "../../../src/cloud/budget.ts";
 
 export function isRead(action: string): boolean {
-  return /:(Describe|Get|List)/.test(action);
+  return /:(Describe|Get|List|AssumeRole)/.test(action);
 }
 
 /** Burst and refill per second, where EC2 publishes something other than its defaults. */
@@ -33,7 +33,11 @@ export function limitOf(action: string): Limit {
         return limit("balancer builds", 10, 0.2);
       return limit("balancer writes", 20, 3);
     case "secretsmanager":
+    case "s3":
+    case "sts":
       return limit(action, 50, 50);
+    case "ssm":
+      return limit(action, 3, 3);
     default:
       // Auto Scaling shares one bucket among its actions and publishes no rate: this is assumed.
       return limit("autoscaling", 40, 10);

@@ -17,7 +17,6 @@ import {
   flag,
   identityReference,
   imageLookup,
-  notImplemented,
   tags,
   text,
   when,
@@ -83,13 +82,8 @@ export const awsCluster: Kind<AWSClusterSpec> = defineKind({
     networkStatus: anyObject.describe("The balancer, the security groups and the NAT addresses."),
     bastion: anyObject,
   }),
-  rules: ({ region = "", identityRef, ...rest }) => [
+  rules: ({ region = "", ...rest }) => [
     ...when(!REGION.test(region), "spec.region", "must name an AWS region, such as us-east-1"),
-    ...notImplemented(
-      identityRef && identityRef.kind !== "AWSClusterControllerIdentity",
-      "spec.identityRef.kind",
-      `an ${identityRef?.kind}`,
-    ),
     ...checkTags(rest.additionalTags, "spec.additionalTags"),
     ...checkLookupFormat(rest.imageLookupFormat, "spec.imageLookupFormat"),
     ...checkNetwork(rest.network),

@@ -31,6 +31,8 @@ export const identityReference = z.object({
   name: text.min(1),
 });
 
+export type IdentityReference = z.infer<typeof identityReference>;
+
 export const elasticIpPool = fields({
   publicIpv4Pool: text.max(30),
   publicIpv4PoolFallbackOrder: z.enum(["amazon-pool", "none"]),

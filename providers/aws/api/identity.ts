@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineKind, type Kind } from "../../../src/kube/kind.ts";
 import { fields, int32, stringMap, strings } from "../../../src/kube/schema.ts";
-import { API, identityReference, text } from "./common.ts";
+import { API, identityReference, text, when } from "./common.ts";
 
 const allowedNamespaces = fields({
   list: strings.nullable(),
@@ -29,32 +29,40 @@ export const controllerIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces }>
   spec: fields({ allowedNamespaces }),
 });
 
-export const roleIdentity: Kind = defineKind({
+const role = fields(
+  {
+    allowedNamespaces,
+    roleARN: text,
+    sessionName: text.describe("`keelson` unless given."),
+    durationSeconds: int32.min(900).max(43_200).describe("An hour unless given."),
+    externalID: text,
+    inlinePolicy: text.describe("A session policy, as JSON."),
+    policyARNs: strings.describe("Managed session policies."),
+    sourceIdentityRef: identityReference.describe("Who assumes the role; the manager unless given."),
+  },
+  "roleARN",
+);
+export type RoleSpec = z.infer<typeof role>;
+
+const ROLE_ARN = /^arn:[\w-]+:iam::\d{12}:role\/\S+$/;
+
+export const roleIdentity: Kind<RoleSpec> = defineKind({
   ...IDENTITY,
   kind: "AWSClusterRoleIdentity",
   plural: "awsclusterroleidentities",
   shortNames: ["awsri"],
-  description: "An IAM role to assume. Stored, but a cluster that refers to one is refused.",
-  spec: fields(
-    {
-      allowedNamespaces,
-      roleARN: text,
-      sessionName: text,
-      durationSeconds: int32.min(900).max(43_200),
-      externalID: text,
-      inlinePolicy: text,
-      policyARNs: strings,
-      sourceIdentityRef: identityReference,
-    },
-    "roleARN",
-  ),
+  description: "An IAM role to assume, and the namespaces that may use it.",
+  spec: role,
+  rules: ({ roleARN }) =>
+    when(!ROLE_ARN.test(roleARN), "spec.roleARN", "must be arn:PARTITION:iam::ACCOUNT:role/NAME"),
 });
 
-export const staticIdentity: Kind = defineKind({
+export const staticIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces; secretRef: string }> =
+  defineKind({
   ...IDENTITY,
   kind: "AWSClusterStaticIdentity",
   plural: "awsclusterstaticidentities",
   shortNames: ["awssi"],
-  description: "Access keys in a Secret. Stored, but a cluster that refers to one is refused.",
-  spec: fields({ allowedNamespaces, secretRef: text }, "secretRef"),
+  description: "Access keys in a Secret, and the namespaces that may use them.",
+  spec: fields({ allowedNamespaces, secretRef: text.describe("The name of a Secret in the manager's namespace.") }, "secretRef"),
 });

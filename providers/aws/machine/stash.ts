@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import { CreateSecretCommand, DeleteSecretCommand } from "@aws-sdk/client-secrets-manager";
+import { CreateSecretCommand, DeleteSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { digestOf } from "../../../src/cloud/digest.ts";
 import { tolerating } from "../../../src/cloud/errors.ts";
 import type { Change } from "../../../src/cloud/plan.ts";
@@ -32,7 +32,7 @@ export function partsOf(bytes: Buffer, owner: string[]): Parts {
 export async function stash(aws: Account, parts: Parts, tags: Tags): Promise<void> {
   for (const [Name, SecretBinary] of parts) {
     const command = new CreateSecretCommand({ Name, SecretBinary, Tags: tagList(tags) });
-    await tolerating(/^ResourceExists/, aws.secrets.send(command));
+    await tolerating(/^ResourceExists/, aws.client("secretsmanager", SecretsManagerClient).send(command));
   }
 }
 
@@ -43,7 +43,7 @@ export function planUnstash(aws: Account, memory: LaunchMemory): Change[] {
     action: "secretsmanager:DeleteSecret",
     async apply({ save }) {
       const command = new DeleteSecretCommand({ SecretId, ForceDeleteWithoutRecovery: true });
-      await tolerating(/^ResourceNotFound/, aws.secrets.send(command));
+      await tolerating(/^ResourceNotFound/, aws.client("secretsmanager", SecretsManagerClient).send(command));
       await memory.update(save, { secrets: memory.facts.secrets.filter((id) => id !== SecretId) });
     },
   }));
