@@ -3,12 +3,15 @@ import type { Cloud, ClusterScope, Drivers, Settings } from "../../src/cloud/pro
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { Accounts, type ClientOverrides, WHILE_IN_USE } from "./account/accounts.ts";
 import { Identities } from "./account/identity.ts";
+import { balancerTypeOf } from "./api/balancer.ts";
 import type { AWSClusterSpec } from "./api/cluster.ts";
 import type { AWSMachineSpec } from "./api/machine.ts";
 import type { AWSMachinePoolSpec } from "./api/pool.ts";
 import { observeMembers } from "./balancer/members.ts";
+import { balancerNameOf, portOf } from "./balancer/names.ts";
 import { observeCluster } from "./cluster/driver.ts";
 import { readConsole } from "./compute/console.ts";
+import { capacityOf } from "./machine/capacity.ts";
 import { observeMachine } from "./machine/driver.ts";
 import { observePool } from "./pool/driver.ts";
 import { type SharedReads, sharedReadsOf } from "./site.ts";
@@ -29,18 +32,22 @@ export class AwsCloud implements Cloud<AWSClusterSpec, AWSMachineSpec, AWSMachin
     const { spec } = cluster.object;
     const principal = await this.#identities.principalOf(cluster.object);
     const aws = this.#accounts.of(principal, spec.region ?? "");
-    const readsKey = `${aws.key} ${cluster.id}`;
-    const reads = this.#reads.get(readsKey) ?? sharedReadsOf(aws, cluster.id);
+    const type = balancerTypeOf(spec.controlPlaneLoadBalancer);
+    const readsKey = [aws.key, cluster.id, type, balancerNameOf(cluster), portOf(cluster)].join();
+    const reads = this.#reads.get(readsKey) ?? sharedReadsOf(aws, cluster);
     this.#reads.set(readsKey, reads);
 
     const site = { aws, cluster, spec, reads };
+    // Somebody else's cluster has a balancer for us to fill only if the spec names it.
+    const balanced = type !== "disabled" && (!cluster.external || spec.controlPlaneLoadBalancer?.name);
     return {
       budget: aws.budget,
       cluster: () => observeCluster(site),
       machine: (machine) => observeMachine(site, machine),
+      capacity: (template) => capacityOf(site, template),
       pool: (pool) => observePool(site, pool),
-      balancer: (providerID) => observeMembers(site, providerID),
       console: (providerID) => readConsole(aws.ec2, providerID),
+      balancer: balanced ? (providerID) => observeMembers(site, providerID) : undefined,
     };
   }
 

@@ -22,7 +22,9 @@ export function awsProvider(
     ],
     cluster: awsCluster,
     machine: awsMachine,
+    machineTemplate: awsMachineTemplate,
     pool: awsMachinePool,
+    supports: { externalClusters: true, poolMachines: true },
     async open(runtime, settings) {
       const { AwsCloud } = await import("./cloud.ts");
       return new AwsCloud(runtime, settings, overrides);

@@ -10,8 +10,10 @@ import { SharedRead } from "../../src/cloud/shared-read.ts";
 import type { Account } from "./account/account.ts";
 import { collect } from "./account/paging.ts";
 import type { AWSClusterSpec } from "./api/cluster.ts";
-import { readTargets, type Targets } from "./balancer/targets.ts";
+import type { Targets } from "./balancer/front.ts";
+import { readTargets } from "./balancer/kinds.ts";
 import { describeInstances } from "./compute/instances.ts";
+import { Survey } from "./survey.ts";
 import { ownedBy } from "./tags.ts";
 
 /** One cluster in one account and region: what every driver starts from. */
@@ -34,18 +36,21 @@ export interface SharedReads {
   /** Every pass of the cluster renews it. */
   placement: SharedRead<Placement>;
   targets: SharedRead<Targets>;
+  survey: Survey;
 }
 
 /** How old a shared read may be and still stand for the present. */
 export const RECENT_MS = 4000;
 
-export function sharedReadsOf(aws: Account, clusterId: string): SharedReads {
+export function sharedReadsOf(aws: Account, cluster: ClusterScope<AWSClusterSpec>): SharedReads {
+  const clusterId = cluster.id;
   const client = aws.ec2;
   // A new one for each read: a paginator writes its token into the input.
   const query = (): { Filters: ReturnType<typeof ownedBy> } => ({ Filters: ownedBy(clusterId) });
   return {
     instances: new SharedRead(aws.clock, () => describeInstances(client, ownedBy(clusterId))),
-    targets: new SharedRead(aws.clock, () => readTargets(aws, clusterId)),
+    targets: new SharedRead(aws.clock, () => readTargets(aws, cluster)),
+ survey: new Survey(aws.clock),
     placement: new SharedRead(aws.clock, async () => {
       const [subnets, groups] = await Promise.all([
         collect(paginateDescribeSubnets({ client }, query()), "Subnets"),

@@ -1,4 +1,4 @@
-import { CloudError } from "../../../src/cloud/errors.ts";
+import { CloudError, hasCode } from "../../../src/cloud/errors.ts";
 import { failed, stalled, type Unsettled } from "../../../src/runtime/outcome.ts";
 import { messageOf } from "../../../src/runtime/redact.ts";
 
@@ -62,4 +62,12 @@ export function blaming(path: string): (error: unknown) => never {
     const message = `${path}.${field}: ${error.message}`;
     throw new CloudError({ ...error.outcome, message }, error.code, error.inDoubt);
   };
+}
+
+/** For the `catch` of a launch whose token EC2 has seen with other parameters. */
+export function explainRepeat(error: unknown): never {
+  if (!hasCode(error, /^Idempotent(ParameterMismatch|InstanceTerminated)/)) throw error;
+  const message =
+    "an earlier request has launched it, so no other is launched; looking for that one";
+  throw new CloudError(stalled("WaitingForVisibility", message), error.code, true);
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Finding } from "../../../src/kube/kind.ts";
 import { fields, int64, keyedList, strings, unsupported } from "../../../src/kube/schema.ts";
 import { flag, ingressRule, notImplemented, text, when } from "./common.ts";
-import { checkIngressRules } from "./network.ts";
+import { checkIngressRules, type NetworkSpec, usesIpv6 } from "./network.ts";
 
 const ipType = z.enum(["ipv4", "ipv6"]);
 
@@ -32,11 +32,11 @@ export const balancer = fields({
   loadBalancerType: z
     .enum(["classic", "elb", "alb", "nlb", "disabled"])
     .default("classic")
-    .describe("Keelson implements nlb."),
+    .describe("Keelson implements all but alb; elb means classic."),
   name: text
     .max(32)
     .regex(/^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$/)
-    .describe("NAMESPACE-CLUSTER-apiserver unless given, or a hash when that is too long."),
+    .describe("As CAPA names it unless given. If one of this name exists, it is used as it is."),
   scheme: z.enum(["internet-facing", "internal"]).default("internet-facing"),
   crossZoneLoadBalancing: flag,
   healthCheckProtocol: z.enum(["TCP", "SSL", "HTTP", "HTTPS", "TLS", "UDP"]),
@@ -47,21 +47,36 @@ export const balancer = fields({
   disableHostsRewrite: unsupported(flag, true),
   dnsResolutionCheck: unsupported(z.enum(["None", "Enabled"]), "None"),
   preserveClientIP: unsupported(flag),
-  subnets: unsupported(strings),
-  targetGroupIPType: unsupported(ipType, "ipv4"),
+  subnets: strings.describe("Ids of subnets; one of the cluster's in each zone unless given."),
+  targetGroupIPType: ipType.describe("ipv6 in a VPC with IPv6, unless given."),
 });
 export type BalancerSpec = z.infer<typeof balancer>;
 
-export function checkBalancer(spec: BalancerSpec = {}): Finding[] {
+export function balancerTypeOf({ loadBalancerType: type = "classic" }: BalancerSpec = {}): "classic" | "nlb" | "alb" | "disabled" {
+  return type === "elb" ? "classic" : type;
+}
+
+export function checkBalancer(spec: BalancerSpec = {}, network: NetworkSpec = {}): Finding[] {
   const path = "spec.controlPlaneLoadBalancer";
-  const { loadBalancerType: type = "classic", healthCheckProtocol: protocol = "TCP" } = spec;
-  const what = `a balancer of type ${type}${type === "classic" ? " (the default; set nlb)" : ""}`;
+  const type = balancerTypeOf(spec);
+  const { healthCheckProtocol: protocol = "TCP", healthCheck = {} } = spec;
+  const protocols = ["TCP", "HTTP", "HTTPS", ...(type === "classic" ? ["SSL"] : [])];
   return [
-    ...notImplemented(type !== "nlb", `${path}.loadBalancerType`, what),
+    ...notImplemented(type === "alb", `${path}.loadBalancerType`, "an application load balancer"),
     ...when(
-      type === "nlb" && !["TCP", "HTTP", "HTTPS"].includes(protocol),
+      !protocols.includes(protocol),
       `${path}.healthCheckProtocol`,
-      "must be TCP, HTTP or HTTPS for a network load balancer",
+      `must be one of ${protocols.join(", ")} for the type ${type}`,
+    ),
+    ...when(
+      type === "classic" && (healthCheck.timeoutSeconds ?? 4) >= (healthCheck.intervalSeconds ?? 5),
+      `${path}.healthCheck.timeoutSeconds`,
+      "must be below intervalSeconds",
+    ),
+    ...when(
+      spec.targetGroupIPType === "ipv6" && !(type === "nlb" && usesIpv6(network)),
+      `${path}.targetGroupIPType`,
+      "can be ipv6 only for the type nlb, with spec.network.vpc.ipv6",
     ),
     ...checkIngressRules(spec.ingressRules, `${path}.ingressRules`),
   ];

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { clusterStatus, columnsWith, endpoint, templateOf } from "../../../src/capi/schema.ts";
-import { defineKind, type Kind } from "../../../src/kube/kind.ts";
+import { parseDuration } from "../../../src/kube/duration.ts";
+import { defineKind, type Finding, type Kind } from "../../../src/kube/kind.ts";
 import {
   anyObject,
   fields,
@@ -21,7 +22,7 @@ import {
   text,
   when,
 } from "./common.ts";
-import { checkNetwork, network } from "./network.ts";
+import { checkNetwork, checkSources, network } from "./network.ts";
 
 const spec = fields({
   region: text.describe("The AWS region."),
@@ -34,32 +35,55 @@ const spec = fields({
   network,
   ...imageLookup,
   bastion: fields({
-    enabled: unsupported(flag),
-    allowedCIDRBlocks: strings,
-    ami: text,
-    disableIngressRules: flag,
+    enabled: flag,
+    allowedCIDRBlocks: strings.describe("Who may reach its SSH port; anyone unless given."),
+    disableIngressRules: flag.describe("Lets no one reach it."),
+    ami: text.describe("An image id; Canonical's newest Ubuntu 24.04 unless given."),
     instanceType: text,
-  }),
-  s3Bucket: unsupported(
-    fields(
+  }).describe("A jump host in a public subnet, from which nodes take SSH."),
+  s3Bucket: fields(
       {
         name: text
           .min(3)
           .max(63)
           .regex(/^[a-z0-9][a-z0-9.-]+[a-z0-9]$/),
-        bestEffortDeleteObjects: flag,
-        controlPlaneIAMInstanceProfile: text,
-        nodesIAMInstanceProfiles: strings,
-        presignedURLDuration: text,
+        bestEffortDeleteObjects: flag.describe("Leaves an object that may not be deleted."),
+        controlPlaneIAMInstanceProfile: text.describe("Its role, of the same name, may read."),
+        nodesIAMInstanceProfiles: strings.describe("Their roles, of the same names, may read."),
+        presignedURLDuration: text.describe("Machines get signed URLs that last this long."),
       },
       "name",
-    ),
-  ),
+  ).describe("Holds Ignition data. It is created unless it exists."),
   secondaryControlPlaneLoadBalancer: unsupported(balancer),
 });
 export type AWSClusterSpec = z.infer<typeof spec>;
 
 const REGION = /^[a-z]+(-[a-z]+)+-\d+$/;
+
+function checkBastion({ bastion = {}, ...rest }: AWSClusterSpec): Finding[] {
+  const rules = [
+    ...(rest.network?.additionalControlPlaneIngressRules ?? []),
+    ...(rest.network?.additionalNodeIngressRules ?? []),
+    ...(rest.controlPlaneLoadBalancer?.ingressRules ?? []),
+  ];
+  const named = rules.some((rule) => rule.sourceSecurityGroupRoles?.includes("bastion"));
+  const exists = bastion.enabled || rest.network?.securityGroupOverrides?.bastion;
+  const path = "spec.bastion.allowedCIDRBlocks";
+  return [
+    ...when(named && !exists, "spec.bastion.enabled", "must be set for a rule to name its group"),
+    ...when(bastion.disableIngressRules && bastion.allowedCIDRBlocks?.length, path, "cannot be given with disableIngressRules"),
+    ...checkSources(bastion.allowedCIDRBlocks, path),
+  ];
+}
+
+const LONGEST_SIGNATURE_MS = 7 * 24 * 60 * 60_000;
+
+function checkBucket(bucket: AWSClusterSpec["s3Bucket"]): Finding[] {
+  if (!bucket?.presignedURLDuration) return [];
+  const ms = parseDuration(bucket.presignedURLDuration) ?? 0;
+  const path = "spec.s3Bucket.presignedURLDuration";
+  return when(ms < 1000 || ms > LONGEST_SIGNATURE_MS, path, "must be a duration from 1s to 168h");
+}
 
 export const awsCluster: Kind<AWSClusterSpec> = defineKind({
   ...API,
@@ -87,7 +111,9 @@ export const awsCluster: Kind<AWSClusterSpec> = defineKind({
     ...checkTags(rest.additionalTags, "spec.additionalTags"),
     ...checkLookupFormat(rest.imageLookupFormat, "spec.imageLookupFormat"),
     ...checkNetwork(rest.network),
-    ...checkBalancer(rest.controlPlaneLoadBalancer),
+    ...checkBalancer(rest.controlPlaneLoadBalancer, rest.network),
+ ...checkBastion(rest),
+ ...checkBucket(rest.s3Bucket),
   ],
 });
 

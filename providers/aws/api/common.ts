@@ -101,6 +101,20 @@ export function checkReferences(list: ResourceReference[] | undefined, path: str
   return (list ?? []).flatMap((each, index) => checkReference(each, `${path}[${index}]`));
 }
 
+export const GROUP_ROLES = ["apiserver-lb", "lb", "controlplane", "node", "bastion"] as const;
+export type GroupRole = (typeof GROUP_ROLES)[number];
+
+export function checkOverrides(given: Record<string, string> | undefined, path: string): Finding[] {
+  return Object.entries(given ?? {}).flatMap(([role, id]) => [
+    ...when(
+      !GROUP_ROLES.includes(role as GroupRole),
+      `${path}.${role}`,
+      `is not one of the roles ${GROUP_ROLES.join(", ")}`,
+    ),
+    ...when(!id.startsWith("sg-"), `${path}.${role}`, "must be the id of a security group"),
+  ]);
+}
+
 export const LOOKUP_PLACEHOLDER = /\{\{\s*\.(BaseOS|K8sVersion)\s*\}\}/g;
 
 export function checkLookupFormat(format: string | undefined, path: string): Finding[] {

@@ -55,13 +55,12 @@ export const instanceFields = {
     enableResourceNameDnsARecord: flag,
     hostnameType,
   }),
-  capacityReservationId: unsupported(text),
-  capacityReservationPreference: unsupported(
-    z.enum(["", "None", "CapacityReservationsOnly", "Open"]),
-    "Open",
-  ),
-  marketType: unsupported(z.enum(["OnDemand", "Spot", "CapacityBlock"]), "OnDemand"),
-  spotMarketOptions: unsupported(fields({ maxPrice: text })),
+  capacityReservationId: text,
+  capacityReservationPreference: z.enum(["", "None", "CapacityReservationsOnly", "Open"]),
+  marketType: z.enum(["OnDemand", "Spot", "CapacityBlock"]),
+  spotMarketOptions: fields({
+    maxPrice: text.describe("In dollars an hour; the on-demand price unless given."),
+  }).describe("Makes it a spot instance."),
 };
 export type InstanceSpec = Partial<z.infer<z.ZodObject<typeof instanceFields>>>;
 
@@ -72,9 +71,39 @@ export const ignition = fields({
   tls: fields({ certificateAuthorities: z.array(text.max(65_536)).max(64) }),
 });
 
+export type IgnitionSpec = z.infer<typeof ignition>;
+
+export function checkIgnition(spec: IgnitionSpec | undefined): Finding[] {
+  const { version = "2.3", storageType } = spec ?? {};
+  return (["proxy", "tls"] as const).flatMap((field) =>
+    when(
+      spec?.[field] && (version < "3.1" || storageType === "UnencryptedUserData"),
+      `spec.ignition.${field}`,
+      "needs version 3.1 or later, and the storage type ClusterObjectStore",
+    ),
+  );
+}
+
+export function isSpot({ marketType, spotMarketOptions }: InstanceSpec): boolean {
+  return marketType === "Spot" || spotMarketOptions !== undefined;
+}
+
+function checkMarket(spec: InstanceSpec, path: string): Finding[] {
+  const { marketType, spotMarketOptions: spot, capacityReservationId: reservation } = spec;
+  const preference = spec.capacityReservationPreference;
+  return [
+    ...when(spot && marketType && marketType !== "Spot", `${path}.spotMarketOptions`, `cannot be given with marketType ${marketType}`),
+    ...when(spot?.maxPrice && !/^\d*\.?\d+$/.test(spot.maxPrice), `${path}.spotMarketOptions.maxPrice`, 'must be a number, such as "0.05"'),
+    ...when(isSpot(spec) && reservation, `${path}.capacityReservationId`, "cannot be given for a spot instance"),
+    ...when(marketType === "CapacityBlock" && !reservation, `${path}.capacityReservationId`, "is required for a CapacityBlock"),
+    ...when(reservation && preference && preference !== "CapacityReservationsOnly", `${path}.capacityReservationPreference`, "must be CapacityReservationsOnly, or unset, with capacityReservationId"),
+  ];
+}
+
 export function checkInstance(spec: InstanceSpec, path: string): Finding[] {
   return [
     ...when(!spec.instanceType, `${path}.instanceType`, "is required"),
+    ...checkMarket(spec, path),
     ...checkLookupFormat(spec.imageLookupFormat, `${path}.imageLookupFormat`),
     ...checkReferences(spec.additionalSecurityGroups, `${path}.additionalSecurityGroups`),
     ...(spec.nonRootVolumes ?? []).flatMap(({ deviceName }, index) =>

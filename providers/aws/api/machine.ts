@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { columnsWith, conditions, machineStatus, templateOf } from "../../../src/capi/schema.ts";
-import { defineKind, type Kind } from "../../../src/kube/kind.ts";
+import { defineKind, type Finding, type Kind } from "../../../src/kube/kind.ts";
 import {
   fields,
   int32,
@@ -13,6 +13,7 @@ import {
 } from "../../../src/kube/schema.ts";
 import {
   API,
+  checkOverrides,
   checkReference,
   checkTags,
   elasticIpPool,
@@ -21,8 +22,9 @@ import {
   tags,
   text,
   toggle,
+  when,
 } from "./common.ts";
-import { checkInstance, ignition, instanceFields } from "./instance.ts";
+import { checkIgnition, checkInstance, ignition, instanceFields } from "./instance.ts";
 
 const spec = fields(
   {
@@ -36,31 +38,26 @@ const spec = fields(
     uncompressedUserData: flag.describe("Unless given, user data is gzipped only to make it fit."),
     cloudInit: fields({
       insecureSkipSecretsManager: flag.describe("Puts the bootstrap data in the user data itself."),
-      secureSecretsBackend: unsupported(
-        z.enum(["secrets-manager", "ssm-parameter-store"]),
-        "secrets-manager",
-      ),
+      secureSecretsBackend: z.enum(["secrets-manager", "ssm-parameter-store"]),
       secretPrefix: unsupported(text),
       secretCount: unsupported(int32, 0),
     }),
-    assignPrimaryIPv6: unsupported(toggle, "disabled"),
-    cpuOptions: unsupported(
-      fields({
+    assignPrimaryIPv6: toggle.describe("Enabled in a subnet with IPv6, unless given."),
+    cpuOptions: fields({
         confidentialCompute: z.enum(["Disabled", "AMDEncryptedVirtualizationNestedPaging"]),
         nestedVirtualization: toggle,
-      }),
-    ),
+    }),
     dynamicHostAllocation: unsupported(fields({ tags: stringMap })),
     elasticIpPool: unsupported(elasticIpPool, {}),
-    hostAffinity: unsupported(z.enum(["default", "host"]).default("default")),
-    hostID: unsupported(text.max(19).regex(/^h-[0-9a-f]{17}$/)),
-    ignition: unsupported(ignition),
-    networkInterfaceType: unsupported(z.enum(["interface", "efa"]), "interface"),
-    networkInterfaces: unsupported(strings.max(2)),
-    placementGroupName: unsupported(text),
-    placementGroupPartition: unsupported(int64.min(1).max(7)),
-    securityGroupOverrides: unsupported(stringMap, {}),
-    tenancy: unsupported(z.enum(["default", "dedicated", "host"]), "default"),
+    hostAffinity: z.enum(["default", "host"]).default("default"),
+    hostID: text.max(19).regex(/^h-[0-9a-f]{17}$/),
+    ignition: ignition.describe("How data of the format ignition is delivered."),
+    networkInterfaceType: z.enum(["interface", "efa"]),
+    networkInterfaces: strings.max(2).describe("Ids of existing interfaces, in place of a new one."),
+    placementGroupName: text,
+    placementGroupPartition: int64.min(1).max(7),
+    securityGroupOverrides: stringMap.describe("Groups by role, in place of the cluster's."),
+    tenancy: z.enum(["default", "dedicated", "host"]),
   },
   "instanceType",
 );
@@ -82,8 +79,31 @@ const FIXED_AT_LAUNCH = [
   "publicIP",
   "instanceMetadataOptions",
   "privateDnsName",
+  "spotMarketOptions",
+  "capacityReservationId",
+  "capacityReservationPreference",
+  "assignPrimaryIPv6",
+  "cpuOptions",
+  "hostID",
+  "tenancy",
+  "placementGroupName",
+  "placementGroupPartition",
+  "networkInterfaces",
 ];
 const why = "the instance has been launched; replace the Machine instead";
+
+function checkPlacement(machine: AWSMachineSpec): Finding[] {
+  const { hostID, hostAffinity, tenancy, networkInterfaces = [] } = machine;
+  return [
+    ...when((hostID || hostAffinity === "host") && tenancy !== "host", "spec.tenancy", "must be host with hostID or hostAffinity host"),
+    ...when(machine.placementGroupPartition && !machine.placementGroupName, "spec.placementGroupPartition", "needs placementGroupName"),
+    ...when(
+      networkInterfaces.length > 0 && (machine.publicIP || machine.networkInterfaceType === "efa" || machine.assignPrimaryIPv6 === "enabled"),
+      "spec.networkInterfaces",
+      "cannot be given with publicIP, networkInterfaceType or assignPrimaryIPv6, which are for a new interface",
+    ),
+  ];
+}
 
 export const awsMachine: Kind<AWSMachineSpec> = defineKind({
   ...API,
@@ -102,6 +122,9 @@ export const awsMachine: Kind<AWSMachineSpec> = defineKind({
   status: fields({ ...machineStatus, instanceState: text, dedicatedHost: fields({ id: text }) }),
   rules: (machine) => [
     ...checkInstance(machine, "spec"),
+    ...checkIgnition(machine.ignition),
+    ...checkPlacement(machine),
+    ...checkOverrides(machine.securityGroupOverrides, "spec.securityGroupOverrides"),
     ...checkTags(machine.additionalTags, "spec.additionalTags"),
     ...(machine.subnet ? checkReference(machine.subnet, "spec.subnet") : []),
   ],

@@ -9,7 +9,9 @@ import {
   strings,
   unsupported,
 } from "../../../src/kube/schema.ts";
+import { canonicalIpv6 } from "../network/ipv6.ts";
 import {
+  checkOverrides,
   checkTags,
   elasticIpPool,
   flag,
@@ -28,7 +30,7 @@ const recorded = text.describe("Recorded by Keelson.");
 const ipamPool = fields({ id: text, name: text, netmaskLength: int64 });
 
 const vpc = fields({
-  id: text.describe("Recorded by Keelson. A VPC that it did not create is refused."),
+  id: text.describe("An existing VPC to use, which is never changed. Otherwise recorded by Keelson."),
   cidrBlock: text.describe(`From /16 to /28; ${DEFAULT_VPC_CIDR} unless given.`),
   internetGatewayId: recorded,
   tags,
@@ -42,16 +44,19 @@ const vpc = fields({
   elasticIpPool: unsupported(elasticIpPool, {}),
   emptyRoutesDefaultVPCSecurityGroup: unsupported(flag),
   ipamPool: unsupported(ipamPool),
-  ipv6: unsupported(
-    fields({ cidrBlock: text, egressOnlyInternetGatewayId: text, ipamPool, poolId: text }),
-  ),
+  ipv6: fields({
+    poolId: text.describe("An address pool of your own; Amazon's unless given."),
+    cidrBlock: text.describe("With poolId, the block to take. Otherwise recorded by Keelson."),
+    egressOnlyInternetGatewayId: recorded,
+    ipamPool: unsupported(ipamPool),
+  }).describe("Makes the network dual-stack."),
   privateDnsHostnameTypeOnLaunch: unsupported(hostnameType, "ip-name"),
   secondaryCidrBlocks: unsupported(z.array(z.object({ ipv4CidrBlock: text.min(1) }))),
 });
 
 const subnet = fields(
   {
-    id: text.describe("The subnet's name."),
+    id: text.describe("The subnet's name, or the id of an existing one."),
     availabilityZone: text,
     cidrBlock: text,
     isPublic: flag,
@@ -59,8 +64,8 @@ const subnet = fields(
     resourceID: recorded,
     routeTableId: recorded,
     natGatewayId: recorded,
-    ipv6CidrBlock: unsupported(text),
-    isIpv6: unsupported(flag),
+    ipv6CidrBlock: text.describe("With isIpv6, the next free /64 unless given."),
+    isIpv6: flag,
     parentZoneName: unsupported(text),
     zoneType: unsupported(
       z.enum(["availability-zone", "local-zone", "wavelength-zone"]),
@@ -82,9 +87,13 @@ export const network = fields({
   additionalControlPlaneIngressRules: z.array(ingressRule),
   additionalNodeIngressRules: z.array(ingressRule),
   nodePortIngressRuleCidrBlocks: strings.describe("Who may reach node ports; anyone unless given."),
-  securityGroupOverrides: unsupported(stringMap, {}),
+  securityGroupOverrides: stringMap.describe("Existing groups by role, which are used as they are."),
 });
 export type NetworkSpec = z.infer<typeof network>;
+
+export function usesIpv6(spec: NetworkSpec | undefined): boolean {
+  return spec?.vpc?.ipv6 !== undefined;
+}
 
 function checkBlock(block: string, path: string): Finding[] {
   const cidr = parseCidr(block);
@@ -93,9 +102,12 @@ function checkBlock(block: string, path: string): Finding[] {
 }
 
 function checkSubnet(subnets: SubnetSpec[], index: number, vpcBlock: string): Finding[] {
-  const { cidrBlock, availabilityZone: zone, isPublic, tags: own } = subnets[index]!;
+  const { cidrBlock, availabilityZone: zone, isPublic, isIpv6, tags: own } = subnets[index]!;
   const path = `spec.network.subnets[${index}]`;
-  if (!cidrBlock) return notImplemented(true, path, "an existing subnet (it has no cidrBlock)");
+  if (!cidrBlock && isIpv6) return notImplemented(true, path, "an IPv6-only subnet");
+  if (!cidrBlock) {
+    return when(true, path, "needs a cidrBlock, unless spec.network.vpc.id names an existing VPC");
+  }
   const [cidr, whole] = [parseCidr(cidrBlock), parseCidr(vpcBlock)];
   const clash = subnets.slice(0, index).find((other) => {
     const theirs = parseCidr(other.cidrBlock ?? "");
@@ -117,34 +129,58 @@ function checkSubnet(subnets: SubnetSpec[], index: number, vpcBlock: string): Fi
   ];
 }
 
-function checkSources(blocks: string[] | undefined, path: string): Finding[] {
+export function checkSources(
+  blocks: string[] | undefined,
+  path: string,
+  families: ("IPv4" | "IPv6")[] = ["IPv4", "IPv6"],
+): Finding[] {
+  const parsers = { IPv4: parseCidr, IPv6: canonicalIpv6 };
   return (blocks ?? []).flatMap((block, index) =>
-    when(!parseCidr(block), `${path}[${index}]`, "must be an IPv4 network with no host bits set"),
+    when(
+      !families.some((family) => parsers[family](block)),
+      `${path}[${index}]`,
+      `must be an ${families.join(" or ")} network with no host bits set`,
+    ),
   );
 }
 
 export function checkIngressRules(rules: IngressRule[] | undefined, path: string): Finding[] {
   return (rules ?? []).flatMap((rule, index) => {
     const at = `${path}[${index}]`;
-    const role = rule.sourceSecurityGroupRoles?.find((each) => /bastion|eks/.test(each));
+    const ofEks = rule.sourceSecurityGroupRoles?.includes("node-eks-additional");
     return [
-      ...checkSources(rule.cidrBlocks, `${at}.cidrBlocks`),
-      ...notImplemented(rule.ipv6CidrBlocks?.length, `${at}.ipv6CidrBlocks`, "IPv6"),
-      ...notImplemented(role, `${at}.sourceSecurityGroupRoles`, `the ${role} group`),
+      ...checkSources(rule.cidrBlocks, `${at}.cidrBlocks`, ["IPv4"]),
+      ...checkSources(rule.ipv6CidrBlocks, `${at}.ipv6CidrBlocks`, ["IPv6"]),
+      ...notImplemented(ofEks, `${at}.sourceSecurityGroupRoles`, "a group of EKS"),
     ];
   });
 }
 
-export function checkNetwork(spec: NetworkSpec = {}): Finding[] {
+/** For a VPC that Keelson creates. */
+export function checkLayout(spec: NetworkSpec = {}): Finding[] {
   const { subnets = [] } = spec;
+  const path = "spec.network.subnets";
   const block = spec.vpc?.cidrBlock || DEFAULT_VPC_CIDR;
   const allPublic = subnets.length > 0 && subnets.every(({ isPublic }) => isPublic);
-  const path = "spec.network";
   return [
-    ...checkBlock(block, `${path}.vpc.cidrBlock`),
-    ...checkTags(spec.vpc?.tags, `${path}.vpc.tags`),
     ...subnets.flatMap((_, index) => checkSubnet(subnets, index, block)),
-    ...when(allPublic, `${path}.subnets`, "needs at least one private subnet"),
+    ...subnets.flatMap(({ isIpv6, ipv6CidrBlock: given }, index) => [
+      ...when((isIpv6 || given) && !usesIpv6(spec), `${path}[${index}]`, "needs spec.network.vpc.ipv6 for IPv6"),
+      ...when(given && !canonicalIpv6(given), `${path}[${index}].ipv6CidrBlock`, "must be an IPv6 network"),
+    ]),
+    ...when(allPublic, path, "needs at least one private subnet"),
+  ];
+}
+
+export function checkNetwork(spec: NetworkSpec = {}): Finding[] {
+  const path = "spec.network";
+  const { id, cidrBlock, ipv6 } = spec.vpc ?? {};
+  return [
+    ...checkBlock(cidrBlock || DEFAULT_VPC_CIDR, `${path}.vpc.cidrBlock`),
+    ...checkTags(spec.vpc?.tags, `${path}.vpc.tags`),
+    ...(id ? [] : checkLayout(spec)),
+    ...when(!id && ipv6?.cidrBlock && !ipv6.poolId, `${path}.vpc.ipv6.cidrBlock`, "needs poolId"),
+    ...checkOverrides(spec.securityGroupOverrides, `${path}.securityGroupOverrides`),
     ...checkSources(spec.nodePortIngressRuleCidrBlocks, `${path}.nodePortIngressRuleCidrBlocks`),
     ...(["additionalControlPlaneIngressRules", "additionalNodeIngressRules"] as const).flatMap(
       (field) => checkIngressRules(spec[field], `${path}.${field}`),

@@ -13,7 +13,7 @@ import {
   text,
   when,
 } from "./common.ts";
-import { checkInstance, ignition, instanceFields } from "./instance.ts";
+import { checkIgnition, checkInstance, ignition, instanceFields, type InstanceSpec, isSpot } from "./instance.ts";
 
 const lifecycleHook = fields(
   {
@@ -70,8 +70,8 @@ const spec = fields(
     maxSize: int32.min(1).default(1),
     awsLaunchTemplate: fields({
       ...instanceFields,
-      enclaveOptions: fields({ enabled: unsupported(flag) }),
-      name: unsupported(text),
+      enclaveOptions: fields({ enabled: flag }),
+      name: text.describe("As in CAPA, it has no effect: the template has the pool's name."),
       versionNumber: unsupported(int64),
     }).describe("The pool's instances. A change here replaces them."),
     availabilityZones: strings.describe("Unless given, the MachinePool's failure domains, or all."),
@@ -92,16 +92,43 @@ const spec = fields(
     defaultInstanceWarmup: text.describe("A duration; 5m unless given."),
     providerID: text.describe("Recorded by Keelson: the ARN of the Auto Scaling group."),
     providerIDList: strings.describe("Recorded by Keelson: every instance of the group."),
-    ignition: unsupported(ignition),
-    lifecycleHooks: unsupported(z.array(lifecycleHook)),
-    mixedInstancesPolicy: unsupported(mixedInstancesPolicy),
-    suspendProcesses: unsupported(suspendProcesses, {}),
+    ignition: ignition.describe("Unless given, Ignition data is in the launch template itself."),
+    lifecycleHooks: z.array(lifecycleHook),
+    mixedInstancesPolicy: mixedInstancesPolicy.describe("A change here applies to new instances, and replaces none."),
+    suspendProcesses,
   },
   "minSize",
   "maxSize",
   "awsLaunchTemplate",
 );
 export type AWSMachinePoolSpec = z.infer<typeof spec>;
+
+/** With a mixed instances policy the template needs no type, and the first override stands in. */
+export function instanceSpecOf({ awsLaunchTemplate, mixedInstancesPolicy }: AWSMachinePoolSpec): InstanceSpec {
+  const instanceType = awsLaunchTemplate.instanceType || mixedInstancesPolicy?.overrides?.[0]?.instanceType;
+  return { ...awsLaunchTemplate, instanceType };
+}
+
+function checkMix({ mixedInstancesPolicy: mix, awsLaunchTemplate }: AWSMachinePoolSpec): Finding[] {
+  const path = "spec.mixedInstancesPolicy";
+  const share = mix?.instancesDistribution?.onDemandPercentageAboveBaseCapacity ?? 100;
+  return [
+    ...when(mix && isSpot(awsLaunchTemplate), path, "cannot be given with a template for spot instances; use its instancesDistribution"),
+    ...when(share < 0 || share > 100, `${path}.instancesDistribution.onDemandPercentageAboveBaseCapacity`, "must be from 0 to 100"),
+  ];
+}
+
+function checkHooks({ lifecycleHooks: hooks = [] }: AWSMachinePoolSpec): Finding[] {
+  return hooks.flatMap(({ name, heartbeatTimeout = "1h", notificationTargetARN, roleARN }, index) => {
+    const path = `spec.lifecycleHooks[${index}]`;
+    const seconds = (parseDuration(heartbeatTimeout) ?? 0) / 1000;
+    return [
+      ...when(hooks.findIndex((each) => each.name === name) < index, `${path}.name`, "is used twice"),
+      ...when(seconds < 30 || seconds > 7200, `${path}.heartbeatTimeout`, "must be a duration from 30s to 2h"),
+      ...when(Boolean(notificationTargetARN) !== Boolean(roleARN), path, "needs both notificationTargetARN and roleARN, or neither"),
+    ];
+  });
+}
 
 function checkRefresh(preferences: AWSMachinePoolSpec["refreshPreferences"] = {}): Finding[] {
   const {
@@ -151,7 +178,10 @@ export const awsMachinePool: Kind<AWSMachinePoolSpec> = defineKind({
   }),
   rules: (pool) => [
     ...when(pool.minSize > pool.maxSize, "spec.minSize", "must not be above maxSize"),
-    ...checkInstance(pool.awsLaunchTemplate, "spec.awsLaunchTemplate"),
+    ...checkInstance(instanceSpecOf(pool), "spec.awsLaunchTemplate"),
+ ...checkIgnition(pool.ignition),
+ ...checkMix(pool),
+ ...checkHooks(pool),
     ...checkTags(pool.additionalTags, "spec.additionalTags"),
     ...checkReferences(pool.subnets, "spec.subnets"),
     ...checkRefresh(pool.refreshPreferences),

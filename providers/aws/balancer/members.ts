@@ -1,39 +1,20 @@
-import {
-  DeregisterTargetsCommand,
-  RegisterTargetsCommand,
-} from "@aws-sdk/client-elastic-load-balancing-v2";
-import type { Change } from "../../../src/cloud/plan.ts";
 import type { Member, Observation } from "../../../src/cloud/provider.ts";
 import { instanceIdOf, providerIdOf } from "../compute/instances.ts";
-import { API_SERVER_PORT } from "../network/ingress.ts";
 import { RECENT_MS, type Site } from "../site.ts";
 
 export async function observeMembers(
-  { aws, reads }: Site,
+  { reads }: Site,
   providerID: string,
 ): Promise<Observation<Member[], "member" | "absent">> {
   const id = instanceIdOf(providerID);
-  const [{ groupArn, registered }, instances] = await Promise.all([
+  const [targets, instances] = await Promise.all([
     reads.targets.get(RECENT_MS),
     reads.instances.get(RECENT_MS),
   ]);
-  const members = registered.map(({ Target, TargetHealth }) => {
-    const instance = instances.find(({ InstanceId }) => InstanceId === Target?.Id);
-    const theirs = providerIdOf(instance?.Placement?.AvailabilityZone, Target?.Id);
-    return {
-      providerID: Target?.Id === id ? providerID : theirs,
-      serving: TargetHealth?.State === "healthy",
-    };
-  });
-
-  const input = { TargetGroupArn: groupArn, Targets: [{ Id: id, Port: API_SERVER_PORT }] };
-  const change = (summary: string, action: string, send: () => Promise<unknown>): Change => ({
-    key: "membership",
-    summary,
-    action: `elasticloadbalancing:${action}`,
-    apply: async () => {
-      await reads.targets.writing("", send());
-    },
+  const members = targets.registered.map((target) => {
+    const instance = instances.find(({ InstanceId }) => InstanceId === target.id);
+    const theirs = providerIdOf(instance?.Placement?.AvailabilityZone, target.id);
+    return { providerID: target.id === id ? providerID : theirs, serving: target.serving };
   });
   return {
     facts: members,
@@ -41,14 +22,16 @@ export async function observeMembers(
     plan(want) {
       const isMember = members.some((member) => member.providerID === providerID);
       if (isMember === (want === "member")) return [];
+      const move = isMember ? "remove" : "add";
       return [
-        isMember
-          ? change(`remove ${id} from the balancer`, "DeregisterTargets", () =>
-              aws.elb.send(new DeregisterTargetsCommand(input)),
-            )
-          : change(`add ${id} to the balancer`, "RegisterTargets", () =>
-              aws.elb.send(new RegisterTargetsCommand(input)),
-            ),
+        {
+          key: "membership",
+          summary: `${move} ${id} ${isMember ? "from" : "to"} the balancer`,
+          action: `elasticloadbalancing:${targets.actions[move]}`,
+          apply: async () => {
+            await reads.targets.writing("", targets[move](id));
+          },
+        },
       ];
     },
   };

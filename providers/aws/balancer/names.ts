@@ -1,6 +1,8 @@
 import { blake2b } from "@noble/hashes/blake2";
 import type { ClusterScope } from "../../../src/cloud/provider.ts";
+import { balancerTypeOf } from "../api/balancer.ts";
 import type { AWSClusterSpec } from "../api/cluster.ts";
+import { API_SERVER_PORT } from "../network/ingress.ts";
 
 const MAX_NAME_LENGTH = 32;
 
@@ -13,7 +15,8 @@ function base36Digest(text: string, length: number): string {
 export function balancerNameOf({ object, name }: ClusterScope<AWSClusterSpec>): string {
   const given = object.spec.controlPlaneLoadBalancer?.name;
   if (given) return given;
-  const qualified = `${object.metadata.namespace}-${name}`;
+  const classic = balancerTypeOf(object.spec.controlPlaneLoadBalancer) === "classic";
+  const qualified = classic ? name : `${object.metadata.namespace}-${name}`;
   const plain = `${qualified.replaceAll(".", "-")}-apiserver`;
   return plain.length <= MAX_NAME_LENGTH ? plain : `${base36Digest(qualified, 28)}-k8s`;
 }
@@ -26,4 +29,10 @@ export function targetGroupNameOf(clusterId: string): string {
 /** Tells an endpoint that a balancer gave us from a name that the user keeps in DNS. */
 export function isBalancerHost(host: string | undefined): boolean {
   return /\.elb\.([a-z0-9-]+\.)?amazonaws\.com(\.cn)?$/.test(host ?? "");
+}
+
+/** Where the balancer takes API requests. Once its endpoint is out, that is what every node dials. */
+export function portOf({ object, apiServerPort }: ClusterScope<AWSClusterSpec>): number {
+  const { host, port } = object.spec.controlPlaneEndpoint ?? {};
+  return (isBalancerHost(host) && port) || (apiServerPort ?? API_SERVER_PORT);
 }

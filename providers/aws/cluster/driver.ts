@@ -1,56 +1,68 @@
+import type { Instance } from "@aws-sdk/client-ec2";
 import type { Ids, Step } from "../../../src/cloud/plan.ts";
-import type { ClusterFacts, Observation } from "../../../src/cloud/provider.ts";
-import { outcomeOfHalt } from "../../../src/runtime/outcome.ts";
-import type { NetworkSpec } from "../api/network.ts";
-import {
-  BALANCER,
-  type Front,
-  planFrontRemoval,
-  readFront,
-  TARGET_GROUP,
-} from "../balancer/inventory.ts";
-import { isBalancerHost } from "../balancer/names.ts";
-import { isActive, planFront } from "../balancer/plan.ts";
+import type { ClusterFacts, Endpoint, Observation } from "../../../src/cloud/provider.ts";
+import { annotationOf, isDeleting } from "../../../src/kube/objects.ts";
+import { outcomeOfHalt, waiting } from "../../../src/runtime/outcome.ts";
+import { balancerTypeOf } from "../api/balancer.ts";
+import { GROUP_ROLES } from "../api/common.ts";
+import { type NetworkSpec, usesIpv6 } from "../api/network.ts";
+import type { Front } from "../balancer/front.ts";
+import { readFront } from "../balancer/kinds.ts";
+import { isBalancerHost, portOf } from "../balancer/names.ts";
+import { isAlive } from "../compute/instances.ts";
 import type { Blueprint } from "../network/blueprint.ts";
-import { API_SERVER_PORT, GROUP_ROLES, groupKey } from "../network/ingress.ts";
-import { idsOf, type Network, readNetwork, resourcesOf } from "../network/inventory.ts";
+import { groupKey, ownRolesOf } from "../network/ingress.ts";
+import { idsOf, readNetwork, resourcesOf } from "../network/inventory.ts";
+import { ipv6BlockOf, VPC_IPV6 } from "../network/ipv6.ts";
 import {
   layoutOf,
   natHosts,
   natKey,
   onePerZone,
+  type PlannedSubnet,
   routeTableKey,
   subnetKey,
 } from "../network/layout.ts";
-import { failedNatTokens, planNat } from "../network/nat.ts";
+import { failedNatTokens, planNat, SLOW_RECHECK_MS } from "../network/nat.ts";
 import { planRouting } from "../network/routes.ts";
 import { planSecurityGroups } from "../network/security-groups.ts";
 import { planTeardown } from "../network/teardown.ts";
-import { GATEWAY, planGateway, planSubnet, planVpc } from "../network/vpc.ts";
+import {
+  EGRESS_GATEWAY,
+  GATEWAY,
+  planEgressGateway,
+  planGateway,
+  planSubnet,
+  planVpc,
+} from "../network/vpc.ts";
 import type { Site } from "../site.ts";
 import { rememberUserTags, withKey } from "../tags.ts";
-import { checkBuildable } from "./checks.ts";
+import { BASTION, bastionStatus, planBastion, readBastions } from "./bastion.ts";
+import { BALANCER_HOST, checkBuildable } from "./checks.ts";
 import { planLeftovers } from "./leftovers.ts";
+import { planStorage, planStorageRemoval } from "./storage.ts";
+import { planSweep } from "./sweep.ts";
 
 export async function observeCluster(
   site: Site,
 ): Promise<Observation<ClusterFacts, "present" | "absent">> {
-  const { spec, cluster } = site;
-  const { host, port: published } = spec.controlPlaneEndpoint ?? {};
-  // Once the balancer's endpoint is out, its port is what every node dials.
-  const port = (isBalancerHost(host) && published) || (cluster.apiServerPort ?? API_SERVER_PORT);
-  const [network, front, layoutOrWhyNot] = await Promise.all([
-    readNetwork(site),
-    readFront(site, port),
+  const { spec, cluster, reads } = site;
+  const port = portOf(cluster);
+  reads.survey.begin({ afresh: isDeleting(cluster.object) });
+  const [network, front] = await Promise.all([readNetwork(site), readFront(site, port)]);
+  const [bastions, layoutOrWhyNot] = await Promise.all([
+    readBastions(site, network),
     // A spec that cannot be laid out must still be deletable.
-    layoutOf(site).catch(outcomeOfHalt),
+    layoutOf(site, Boolean(network.borrowed)).catch(outcomeOfHalt),
   ]);
+  const layout = Array.isArray(layoutOrWhyNot) ? layoutOrWhyNot : [];
+  const bastion = bastions.find(isAlive);
   const ids: Ids = {
     ...idsOf(site, network),
-    [BALANCER]: front.balancer?.LoadBalancerArn,
-    [TARGET_GROUP]: front.targetGroup?.TargetGroupArn,
+    ...givenIds(site, network.borrowed ? layout : []),
+    ...front.ids,
+    [BASTION]: bastion?.InstanceId,
   };
-  const layout = Array.isArray(layoutOrWhyNot) ? layoutOrWhyNot : [];
   const blueprint = { site, network, ids, layout, port };
 
   const userTags = [
@@ -59,83 +71,157 @@ export async function observeCluster(
     ...layout.map(({ tags }) => tags),
   ];
   const resources = resourcesOf(site, network).map(([, resource]) => resource);
-  resources.push(...[front.balancer, front.targetGroup, front.listener].filter((part) => !!part));
+  const host = spec.controlPlaneEndpoint?.host;
+  const aliased = host && !isBalancerHost(host) ? front.balancer?.dnsName : undefined;
   return {
     facts: factsOf(blueprint, front),
     ids,
-    failedTokens: failedNatTokens(network),
+    failedTokens: [
+      ...failedNatTokens(network),
+      ...bastions.flatMap((each) => (isAlive(each) ? [] : (each.ClientToken ?? []))),
+    ],
     record: {
       spec: { network: recordOf(blueprint) },
-      annotations: rememberUserTags(cluster.object, userTags, resources),
+      annotations: {
+        ...rememberUserTags(cluster.object, userTags, [...resources, ...front.parts, bastion]),
+        [BALANCER_HOST]: annotationOf(cluster.object, BALANCER_HOST) ?? aliased,
+      },
     },
-    status: { networkStatus: statusOf(network, front) },
+    status: { networkStatus: statusOf(blueprint, front), bastion: bastionStatus(bastion) },
     async plan(want) {
-      if (want === "absent") {
-        const tenants = [...planFrontRemoval(site, front), ...(await planLeftovers(site))];
-        return planTeardown(site, network, tenants);
-      }
+      if (want === "absent") return planRemoval(blueprint);
       if (!Array.isArray(layoutOrWhyNot)) return [{ key: "layout", hold: layoutOrWhyNot }];
       await checkBuildable(blueprint, front);
-      return planBuild(blueprint, front);
+      const steps = await planBuild(blueprint, front, bastions);
+      reads.survey.keepBesides(steps);
+      return [...steps, ...(await planStorage(site)), ...awaitEndpoint(site)];
     },
   };
 }
 
-function planBuild(blueprint: Blueprint, front: Front): Step[] {
+/** What the spec names by id, under the keys by which plans ask for it. */
+function givenIds({ spec }: Site, borrowed: PlannedSubnet[]): Ids {
+  const { subnets = [], additionalSecurityGroups = [] } = spec.controlPlaneLoadBalancer ?? {};
+  const overrides = Object.entries(spec.network?.securityGroupOverrides ?? {});
+  return Object.fromEntries([
+    ...[...subnets, ...additionalSecurityGroups].map((id) => [id, id]),
+    ...overrides.map(([role, id]) => [groupKey(role), id]),
+    ...borrowed.map((subnet) => [subnetKey(subnet), subnet.resourceID]),
+  ]);
+}
+
+async function planBuild(blueprint: Blueprint, front: Front, bastions: Instance[]): Promise<Step[]> {
+  return [
+    ...(blueprint.network.borrowed ? [] : planNetwork(blueprint)),
+    ...planSecurityGroups(blueprint),
+    ...planFront(blueprint, front),
+    ...(await planBastion(blueprint, bastions)),
+  ];
+}
+
+function planNetwork(blueprint: Blueprint): Step[] {
   const { layout } = blueprint;
   return [
     ...planVpc(blueprint),
     ...layout.flatMap((subnet) => planSubnet(blueprint, subnet)),
     ...planGateway(blueprint),
+    ...planEgressGateway(blueprint),
     ...natHosts(layout).flatMap((host) => planNat(blueprint, host)),
     ...layout.flatMap((subnet) => planRouting(blueprint, subnet)),
-    ...planSecurityGroups(blueprint),
-    ...planFront(blueprint, front),
   ];
 }
 
-function factsOf({ layout, ids, port }: Blueprint, front: Front): ClusterFacts {
-  const served = new Set(front.balancer?.AvailabilityZones?.map(({ ZoneName }) => ZoneName));
-  const host = front.balancer?.DNSName;
+function planFront(blueprint: Blueprint, front: Front): Step[] {
+  if (!front.balancer?.borrowed) return front.plan(blueprint);
+  const message = `load balancer ${front.balancer.name} is not active`;
+  const hold = waiting("Provisioning", message, SLOW_RECHECK_MS);
+  return front.balancer.active ? [] : [{ key: "balancer", hold }];
+}
+
+function awaitEndpoint({ spec }: Site): Step[] {
+  const { controlPlaneLoadBalancer: balancer, controlPlaneEndpoint: endpoint } = spec;
+  if (balancerTypeOf(balancer) !== "disabled" || endpoint?.host) return [];
+  const message = "the balancer is disabled; waiting for spec.controlPlaneEndpoint to be set";
+  return [{ key: "endpoint", hold: waiting("Provisioning", message) }];
+}
+
+async function planRemoval({ site, network }: Blueprint): Promise<Step[]> {
+  const [swept, leftovers, bucket] = await Promise.all([
+    planSweep(site, network),
+    planLeftovers(site),
+    planStorageRemoval(site),
+  ]);
+  const groups = [...network.groups, ...swept.groups];
+  return [...planTeardown(site, { ...network, groups }, [...swept.steps, ...leftovers]), ...bucket];
+}
+
+/** An endpoint that was there before the cluster says nothing of how far the rest is built. */
+function endpointOf({ site, network, ids, port }: Blueprint, { balancer }: Front): Endpoint | undefined {
+  if (balancer && !balancer.active) return undefined;
+  if (balancer && !balancer.borrowed) return { host: balancer.dnsName, port };
+  const { controlPlaneLoadBalancer: spec, controlPlaneEndpoint: given } = site.spec;
+  const usable =
+    ownRolesOf(site.spec).every((role) => ids[groupKey(role)] !== undefined) &&
+    (network.borrowed || network.nats.some(({ State }) => State === "available"));
+  const host = balancerTypeOf(spec) === "disabled" ? given?.host : balancer?.dnsName;
+  return host && usable ? { host, port } : undefined;
+}
+
+function factsOf(blueprint: Blueprint, front: Front): ClusterFacts {
+  const { site, layout, ids } = blueprint;
+  const anywhere = balancerTypeOf(site.spec.controlPlaneLoadBalancer) === "disabled";
   return {
-    endpoint: host && isActive(front) ? { host, port } : undefined,
+    endpoint: endpointOf(blueprint, front),
     domains: onePerZone(layout, false)
       .filter((subnet) => ids[subnetKey(subnet)] !== undefined)
-      .map(({ availabilityZone: name }) => ({ name, controlPlane: served.has(name) })),
+      .map(({ availabilityZone: name }) => ({
+        name,
+        controlPlane: anywhere || Boolean(front.balancer?.zones.includes(name)),
+      })),
   };
 }
 
 /** What CAPA writes back into the spec, which other tools have come to read. */
-function recordOf({ site, network: { vpc }, ids, layout }: Blueprint): NetworkSpec | undefined {
+function recordOf({ site, network, ids, layout }: Blueprint): NetworkSpec | undefined {
+  const { vpc } = network;
   if (!vpc) return undefined;
   const hosts = natHosts(layout);
-  const subnets = layout.map((subnet) => ({
-    ...subnet,
-    resourceID: ids[subnetKey(subnet)],
-    routeTableId: ids[routeTableKey(subnet)],
-    natGatewayId: hosts.includes(subnet) ? ids[natKey(subnet.availabilityZone)] : undefined,
-  }));
+  const subnets = network.borrowed
+    ? layout
+    : layout.map((subnet) => ({
+        ...subnet,
+        resourceID: ids[subnetKey(subnet)],
+        routeTableId: ids[routeTableKey(subnet)],
+        natGatewayId: hosts.includes(subnet) ? ids[natKey(subnet.availabilityZone)] : undefined,
+        ipv6CidrBlock:
+          subnet.ipv6CidrBlock || ipv6BlockOf(withKey(network.subnets, subnetKey(subnet))),
+      }));
   const cidrBlock = site.spec.network?.vpc?.cidrBlock || vpc.CidrBlock;
+  const ipv6 = usesIpv6(site.spec.network)
+    ? { cidrBlock: ids[VPC_IPV6], egressOnlyInternetGatewayId: ids[EGRESS_GATEWAY] }
+    : undefined;
   return {
-    vpc: { id: vpc.VpcId, cidrBlock, internetGatewayId: ids[GATEWAY] },
+    vpc: { id: vpc.VpcId, cidrBlock, internetGatewayId: ids[GATEWAY], ipv6 },
     subnets: subnets.length > 0 ? subnets : undefined,
   };
 }
 
-function statusOf({ groups, addresses }: Network, { balancer }: Front): object {
+function statusOf({ site, network, ids }: Blueprint, { balancer }: Front): object {
   const securityGroups = GROUP_ROLES.flatMap((role) => {
-    const group = withKey(groups, groupKey(role));
-    return group ? [[role, { id: group.GroupId, name: group.GroupName }] as const] : [];
+    const id = ids[groupKey(role)];
+    const name = network.groups.find(({ GroupId }) => GroupId === id)?.GroupName;
+    return id ? [[role, { id, name }] as const] : [];
   });
+  const natIps = network.borrowed?.natIps ?? network.addresses.map(({ PublicIp }) => PublicIp!);
   return {
     securityGroups: Object.fromEntries(securityGroups),
-    natGatewaysIPs: addresses.map(({ PublicIp }) => PublicIp!).toSorted(),
+    natGatewaysIPs: natIps.toSorted(),
     apiServerElb: balancer && {
-      arn: balancer.LoadBalancerArn,
-      name: balancer.LoadBalancerName,
-      dnsName: balancer.DNSName,
-      scheme: balancer.Scheme,
-      loadBalancerType: "nlb",
+      arn: balancer.arn,
+      name: balancer.name,
+      dnsName: balancer.dnsName,
+      scheme: balancer.scheme,
+      loadBalancerType: balancerTypeOf(site.spec.controlPlaneLoadBalancer),
     },
   };
 }

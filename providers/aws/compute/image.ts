@@ -3,6 +3,7 @@ import {
   type Filter,
   type Image,
   type _InstanceType as InstanceType,
+  type InstanceTypeInfo,
   paginateDescribeImages,
 } from "@aws-sdk/client-ec2";
 import { tolerating } from "../../../src/cloud/errors.ts";
@@ -38,23 +39,23 @@ export interface ImageQuery {
 }
 
 /** Also finds a type that does not exist, which a launch template would accept without a word. */
-async function architectureOf(aws: Account, { spec, path }: Order): Promise<string> {
-  const type = spec.instanceType as InstanceType;
+export async function describeType(aws: Account, type: string, path: string): Promise<InstanceTypeInfo> {
+  const command = new DescribeInstanceTypesCommand({ InstanceTypes: [type as InstanceType] });
   const reply = await aws.lookUp(["instance type", type], TYPE_MAX_AGE_MS, () =>
-    tolerating(
-      /^InvalidInstanceType/,
-      aws.ec2.send(new DescribeInstanceTypesCommand({ InstanceTypes: [type] })),
-    ),
+    tolerating(/^InvalidInstanceType/, aws.ec2.send(command)),
   );
-  const supported = reply?.InstanceTypes?.[0]?.ProcessorInfo?.SupportedArchitectures;
-  if (!supported) refuse("InvalidSpec", `${path}.instanceType: ${aws.region} has no type ${type}`);
-  return supported.find((each) => each !== "i386") ?? "i386";
+  return reply?.InstanceTypes?.[0] ?? refuse("InvalidSpec", `${path}.instanceType: ${aws.region} has no type ${type}`);
+}
+
+export async function architectureOf(aws: Account, type: string, path: string): Promise<string> {
+  const { ProcessorInfo } = await describeType(aws, type, path);
+  return ProcessorInfo?.SupportedArchitectures?.find((each) => each !== "i386") ?? "i386";
 }
 
 /** Undefined when the spec names the image by its id. */
 export async function imageQueryOf(site: Site, order: Order): Promise<ImageQuery | undefined> {
   const { spec, path, version } = order;
-  const architecture = await architectureOf(site.aws, order);
+  const architecture = await architectureOf(site.aws, spec.instanceType!, path);
   if (spec.ami?.id) return undefined;
   if (!version) refuse("InvalidSpec", `${path}.ami.id is needed when no Kubernetes version is set`);
   const setting = (field: keyof typeof PUBLISHED): string =>
@@ -92,7 +93,7 @@ export function findImage(aws: Account, query: ImageQuery, path: string): Promis
   return newestImage(aws, filters, `${path}.ami: ${aws.region} has no ${wanted}`);
 }
 
-export function imageById(aws: Account, id: string, path: string): Promise<Image> {
-  const complaint = `${path}.ami.id: ${aws.region} has no image ${id}`;
+export function imageById(aws: Account, id: string, field: string): Promise<Image> {
+  const complaint = `${field}: ${aws.region} has no image ${id}`;
   return newestImage(aws, [exactly("image-id", id)], complaint);
 }

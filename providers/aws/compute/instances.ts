@@ -19,6 +19,10 @@ export function instanceIdOf(providerID: string): string {
   return providerID.slice(providerID.lastIndexOf("/") + 1);
 }
 
+export function isAlive({ State }: Instance): boolean {
+  return State?.Name !== "shutting-down" && State?.Name !== "terminated";
+}
+
 export async function describeInstances(client: EC2Client, Filters: Filter[]): Promise<Instance[]> {
   const pages = paginateDescribeInstances({ client, pageSize: 1000 }, { Filters });
   return (await collect(pages, "Reservations")).flatMap(({ Instances = [] }) => Instances);

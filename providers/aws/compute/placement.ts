@@ -7,8 +7,9 @@ import {
 import { RECHECK_MS } from "../../../src/cloud/execute.ts";
 import { Halt, refuse, waiting } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
-import type { ResourceReference } from "../api/common.ts";
-import { groupKey, type GroupRole } from "../network/ingress.ts";
+import type { GroupRole, ResourceReference } from "../api/common.ts";
+import { borrowedSubnets, type PlacedSubnet } from "../network/borrowed.ts";
+import { groupKey } from "../network/ingress.ts";
 import { type Placement, RECENT_MS, type Site } from "../site.ts";
 import { CAPA, exactly, tagOf, withKey } from "../tags.ts";
 
@@ -30,19 +31,21 @@ async function fromPlacement<T>(
   throw new Halt(waiting("WaitingForCluster", `the cluster has no ${what} yet`, 3 * RECHECK_MS));
 }
 
-export function isPublic(subnet: Subnet): boolean {
-  return tagOf(subnet, `${CAPA}/role`) === "public";
-}
-
 /** In the order of the cluster's spec. */
-export function clusterSubnets(site: Site): Promise<Subnet[]> {
-  const blocks = (site.spec.network?.subnets ?? []).map(({ cidrBlock }) => cidrBlock);
-  return fromPlacement(site, "complete set of subnets", ({ subnets }) => {
+export async function clusterSubnets(site: Site): Promise<PlacedSubnet[]> {
+  const { cluster, spec, reads } = site;
+  const borrowed =
+    cluster.external ||
+    (spec.network?.vpc?.id && (await reads.placement.get(PLACEMENT_MAX_AGE_MS)).subnets.length === 0);
+  if (borrowed) return borrowedSubnets(site);
+  const blocks = (spec.network?.subnets ?? []).map(({ cidrBlock }) => cidrBlock);
+  const own = await fromPlacement(site, "complete set of subnets", ({ subnets }) => {
     const listed = blocks.flatMap((block) =>
       subnets.filter(({ CidrBlock }) => CidrBlock === block),
     );
     return blocks.length > 0 && listed.length >= blocks.length ? listed : undefined;
   });
+  return own.map((subnet) => ({ ...subnet, isPublic: tagOf(subnet, `${CAPA}/role`) === "public" }));
 }
 
 function filtersOf(
@@ -50,8 +53,9 @@ function filtersOf(
   idFilter: string,
   { id, filters = [] }: ResourceReference,
 ): Filter[] {
+  const vpcId = site.spec.network?.vpc?.id;
   return [
-    exactly("vpc-id", site.spec.network?.vpc?.id ?? ""),
+    ...(vpcId ? [exactly("vpc-id", vpcId)] : []),
     ...(id ? [exactly(idFilter, id)] : []),
     // Wildcards are the user's to use here.
     ...filters.map(({ name, values }) => ({ Name: name, Values: values })),
@@ -84,28 +88,40 @@ export async function subnetsMatching(
   return found.toSorted((a, b) => (a.SubnetId! < b.SubnetId! ? -1 : 1));
 }
 
-/** The cluster's own groups for the role, and those that the spec adds; sorted. */
-export async function securityGroupIds(
+export async function groupsMatching(
   site: Site,
-  wanted: { controlPlane: boolean; additional: ResourceReference[] | undefined; path: string },
+  reference: ResourceReference,
+  path: string,
 ): Promise<string[]> {
-  const roles: GroupRole[] = wanted.controlPlane ? ["node", "lb", "controlplane"] : ["node", "lb"];
+  const Filters = filtersOf(site, "group-id", reference);
+  const groups = await atLeastOne(site, path, Filters, () =>
+    collect(paginateDescribeSecurityGroups({ client: site.aws.ec2 }, { Filters }), "SecurityGroups"),
+  );
+  return groups.map(({ GroupId }) => GroupId!);
+}
+
+interface GroupOrder {
+  controlPlane: boolean;
+  overrides?: Record<string, string>;
+  additional: ResourceReference[] | undefined;
+  path: string;
+}
+
+/** The cluster's groups for the role, and those that the spec adds; sorted. */
+export async function securityGroupIds(site: Site, wanted: GroupOrder): Promise<string[]> {
+  const { controlPlane, overrides, additional = [], path } = wanted;
+  const roles: GroupRole[] = controlPlane ? ["node", "lb", "controlplane"] : ["node", "lb"];
   const ids: string[] = [];
   for (const role of roles) {
+    const [own, shared] = [overrides?.[role], site.spec.network?.securityGroupOverrides?.[role]];
     const pick = ({ groups }: Placement): string | undefined =>
       withKey(groups, groupKey(role))?.GroupId;
-    ids.push(await fromPlacement(site, `${role} security group`, pick));
+    if (own) ids.push(...(await groupsMatching(site, { id: own }, `${path}.securityGroupOverrides.${role}`)));
+    else if (shared) ids.push(shared);
+    else if (!site.cluster.external) ids.push(await fromPlacement(site, `${role} security group`, pick));
   }
-  for (const [index, reference] of (wanted.additional ?? []).entries()) {
-    const Filters = filtersOf(site, "group-id", reference);
-    const path = `${wanted.path}.additionalSecurityGroups[${index}]`;
-    const groups = await atLeastOne(site, path, Filters, () =>
-      collect(
-        paginateDescribeSecurityGroups({ client: site.aws.ec2 }, { Filters }),
-        "SecurityGroups",
-      ),
-    );
-    ids.push(...groups.map(({ GroupId }) => GroupId!));
+  for (const [index, reference] of additional.entries()) {
+    ids.push(...(await groupsMatching(site, reference, `${path}.additionalSecurityGroups[${index}]`)));
   }
   return [...new Set(ids)].toSorted();
 }

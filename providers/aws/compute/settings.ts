@@ -5,7 +5,7 @@ import type {
   RunInstancesRequest,
   VolumeType,
 } from "@aws-sdk/client-ec2";
-import type { InstanceSpec, Volume } from "../api/instance.ts";
+import { type InstanceSpec, isSpot, type Volume } from "../api/instance.ts";
 
 type Settings = Pick<
   RunInstancesRequest,
@@ -16,6 +16,8 @@ type Settings = Pick<
   | "BlockDeviceMappings"
   | "MetadataOptions"
   | "PrivateDnsNameOptions"
+  | "InstanceMarketOptions"
+  | "CapacityReservationSpecification"
 >;
 
 function mappingOf(volume: Volume, DeviceName: string | undefined): BlockDeviceMapping {
@@ -33,6 +35,24 @@ function mappingOf(volume: Volume, DeviceName: string | undefined): BlockDeviceM
   };
 }
 
+function marketOf(spec: InstanceSpec): Settings["InstanceMarketOptions"] {
+  if (spec.marketType === "CapacityBlock") return { MarketType: "capacity-block" };
+  if (!isSpot(spec)) return undefined;
+  // A persistent request would bring the instance back behind Cluster API's back.
+  const once = { SpotInstanceType: "one-time", InstanceInterruptionBehavior: "terminate" } as const;
+  return { MarketType: "spot", SpotOptions: { ...once, MaxPrice: spec.spotMarketOptions?.maxPrice || undefined } };
+}
+
+const PREFERENCES = { None: "none", Open: "open", CapacityReservationsOnly: "capacity-reservations-only" } as const;
+
+function reservationOf({ capacityReservationId: id, capacityReservationPreference: preference }: InstanceSpec): Settings["CapacityReservationSpecification"] {
+  if (!id && !preference) return undefined;
+  return {
+    CapacityReservationPreference: preference ? PREFERENCES[preference] : undefined,
+    CapacityReservationTarget: id ? { CapacityReservationId: id } : undefined,
+  };
+}
+
 /** The parameters that a launch and a launch template have in common. */
 export function settingsOf(spec: InstanceSpec, image: Image): Settings {
   const { rootVolume, nonRootVolumes = [], instanceMetadataOptions: metadata } = spec;
@@ -47,6 +67,8 @@ export function settingsOf(spec: InstanceSpec, image: Image): Settings {
     KeyName: spec.sshKeyName || undefined,
     IamInstanceProfile: spec.iamInstanceProfile ? { Name: spec.iamInstanceProfile } : undefined,
     BlockDeviceMappings: mappings.length > 0 ? mappings : undefined,
+    InstanceMarketOptions: marketOf(spec),
+    CapacityReservationSpecification: reservationOf(spec),
     MetadataOptions: metadata && {
       HttpEndpoint: metadata.httpEndpoint,
       HttpProtocolIpv6: metadata.httpProtocolIpv6,

@@ -1,16 +1,30 @@
+import type { Backend } from "../bootstrap/stash.ts";
+
+/** Arguments of the AWS CLI that print the part named `$1` in base64, and that delete it. */
+const COMMANDS: Record<Backend, { read: string; remove: string }> = {
+  "secrets-manager": {
+    read: 'secretsmanager get-secret-value --secret-id "$1" --query SecretBinary',
+    remove: 'secretsmanager delete-secret --secret-id "$1" --force-delete-without-recovery',
+  },
+  "ssm-parameter-store": {
+    read: 'ssm get-parameter --name "$1" --with-decryption --query Parameter.Value',
+    remove: 'ssm delete-parameter --name "$1"',
+  },
+};
+
 function quoted(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /**
  * User data that holds no secret: a cloud-init boothook that fetches the gzipped bootstrap data from
- * Secrets Manager, with the instance's own role.
+ * a secret store, with the instance's own role.
  *
  * CAPA's images read /etc/secret-userdata.txt once the boothook has run. Stock cloud-init (22.4 and
  * later, for Jinja) finds the same file in cloud.cfg.d, which it reads again after boothooks.
  * KEELSON_ROOT and KEELSON_RETRY_SECONDS let the script be tried outside an instance.
  */
-export function bootScript(region: string, secretIds: readonly string[]): Buffer {
+export function bootScript(region: string, secretIds: readonly string[], backend: Backend): Buffer {
   return Buffer.from(`#cloud-boothook
 #!/bin/bash
 set -euo pipefail
@@ -25,12 +39,13 @@ target="$etc/secret-userdata.txt"
 # A boothook runs on every boot.
 if [ -s "$target" ]; then exit 0; fi
 
-manager() { aws secretsmanager "$@" --region "$region"; }
+read_part() { aws ${COMMANDS[backend].read} --output text --region "$region"; }
+remove_part() { aws ${COMMANDS[backend].remove} --region "$region"; }
 
 fetch() {
   local attempt part
   for attempt in {1..30}; do
-    if part=$(manager get-secret-value --secret-id "$1" --query SecretBinary --output text); then
+    if part=$(read_part "$1"); then
       base64 --decode <<<"$part"
       return
     fi
@@ -50,7 +65,7 @@ mv "$target.part" "$target"
 
 # Every node's role can read these, so they go now. The manager deletes them too, after the join.
 for secret in "\${secrets[@]}"; do
-  manager delete-secret --secret-id "$secret" --force-delete-without-recovery >/dev/null || true
+  remove_part "$secret" >/dev/null || true
 done
 # This line is a comment because the data source in some images appends a "#" to the last one.
 `);

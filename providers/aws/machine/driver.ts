@@ -12,13 +12,13 @@ import {
 } from "../../../src/cloud/provider.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { sameMembers } from "../compare.ts";
-import { instanceIdOf, providerIdOf } from "../compute/instances.ts";
+import { instanceIdOf, isAlive, providerIdOf } from "../compute/instances.ts";
 import { ec2Tagger, retag } from "../retag.ts";
 import { RECENT_MS, type Site } from "../site.ts";
 import { formerUserTags, isOwned, rememberUserTags } from "../tags.ts";
+import { planUnstash } from "./delivery.ts";
 import { groupsOf, type Machine, machineKey, machineTags, planLaunch } from "./launch.ts";
 import { LaunchMemory } from "./memory.ts";
-import { planUnstash } from "./stash.ts";
 import { planTermination } from "./termination.ts";
 
 const STATES = {
@@ -32,10 +32,6 @@ const STATES = {
 
 function stateOf({ State }: Ec2Instance): Instance["state"] {
   return STATES[State?.Name ?? "pending"];
-}
-
-function isAlive(instance: Ec2Instance): boolean {
-  return !stateOf(instance).startsWith("terminat");
 }
 
 async function findInstance(
@@ -56,8 +52,9 @@ async function findInstance(
   const id = instanceIdOf(providerID);
   const instance =
     instances.find(({ InstanceId }) => InstanceId === id) ?? (await aws.findInstance(id));
+  const ofWhom = machine.pooled ? undefined : key;
   const launchedByUs = launchToken !== undefined && instance?.ClientToken === launchToken;
-  if (instance && isAlive(instance) && !isOwned(instance, cluster.id, key) && !launchedByUs) {
+  if (instance && isAlive(instance) && !isOwned(instance, cluster.id, ofWhom) && !launchedByUs) {
     refuse("NameConflict", `spec.providerID: ${id} lacks the tags that mark it as this machine's`);
   }
   return instance;
@@ -67,6 +64,7 @@ function factsOf(instance: Ec2Instance): Instance {
   const addresses = [
     { type: "InternalDNS", address: instance.PrivateDnsName },
     { type: "InternalIP", address: instance.PrivateIpAddress },
+    ...(primaryInterfaceOf(instance)?.Ipv6Addresses ?? []).map(({ Ipv6Address }) => ({ type: "InternalIP", address: Ipv6Address }) as const),
     { type: "ExternalDNS", address: instance.PublicDnsName },
     { type: "ExternalIP", address: instance.PublicIpAddress },
   ] as const;
@@ -77,6 +75,7 @@ function factsOf(instance: Ec2Instance): Instance {
     cause: instance.StateReason?.Message || undefined,
     launchedAt: instance.LaunchTime?.getTime(),
     zone,
+    interruptible: instance.InstanceLifecycle === "spot" || undefined,
     addresses: addresses.flatMap(({ type, address }) => (address ? { type, address } : [])),
   };
 }
@@ -100,11 +99,16 @@ export async function observeMachine(
     status: instance && { instanceState: instance.State?.Name },
     async plan(want) {
       if (want === "launched") return [await planLaunch(site, machine, memory)];
-      const unstash = want === "booting" ? [] : planUnstash(site.aws, memory);
+      const unstash = want === "booting" ? [] : planUnstash(site, memory);
       if (!instance) return unstash;
-      if (want === "absent") return [...planTermination(site, instance), ...unstash];
+      if (want === "absent") {
+        // An interface that was given outlives the instance, and must not keep our groups.
+        const given = object.spec.networkInterfaces?.length && isAlive(instance);
+        const release = given ? planGroups(site, machine, instance, { memory, ours: [] }) : [];
+        return [...release, ...planTermination(site, instance, ["groups"]), ...unstash];
+      }
       if (!isAlive(instance) || facts?.state === "pending") return unstash;
-      const groups = await orHold("groups", () => planGroups(site, machine, instance, memory));
+      const groups = await orHold("groups", async () => planGroups(site, machine, instance, { memory, ours: await groupsOf(site, machine) }));
       return [...unstash, ...planTags(site, machine, instance), ...groups];
     },
   };
@@ -122,7 +126,7 @@ function planTags(site: Site, machine: Machine, instance: Ec2Instance): Step[] {
     ({ Ebs }) => Ebs?.DeleteOnTermination,
   );
   const parts = [
-    primaryInterfaceOf(instance)?.NetworkInterfaceId,
+    machine.object.spec.networkInterfaces?.length ? undefined : primaryInterfaceOf(instance)?.NetworkInterfaceId,
     ...volumes.map(({ Ebs }) => Ebs?.VolumeId),
   ];
   const tagger = ec2Tagger(
@@ -144,31 +148,31 @@ function planTags(site: Site, machine: Machine, instance: Ec2Instance): Step[] {
   );
 }
 
-async function planGroups(
+function planGroups(
   site: Site,
   machine: Machine,
   instance: Ec2Instance,
-  memory: LaunchMemory,
-): Promise<Step[]> {
+  { memory, ours }: { memory: LaunchMemory; ours: string[] },
+): Step[] {
   const { NetworkInterfaceId, Groups = [] } = primaryInterfaceOf(instance) ?? {};
   const attached = Groups.map(({ GroupId }) => GroupId!);
-  const ours = await groupsOf(site, machine);
-  const foreign = attached.filter((id) => !memory.facts.groups.includes(id) && !ours.includes(id));
-  const wanted = [...ours, ...foreign];
-  if (!NetworkInterfaceId || sameMembers(attached, wanted)) return [];
+  const foreign = attached.filter((id) => !memory.facts.groups.includes(id));
+  const added = ours.filter((id) => !foreign.includes(id));
+  const wanted = [...added, ...foreign];
+  if (!NetworkInterfaceId || wanted.length === 0 || sameMembers(attached, wanted)) return [];
   return [
     {
       key: "groups",
       summary: `set the security groups of ${instance.InstanceId}`,
       action: "ec2:ModifyNetworkInterfaceAttribute",
       async apply({ save }) {
-        await memory.update(save, { groups: [...new Set([...memory.facts.groups, ...ours])] });
+        await memory.update(save, { groups: [...new Set([...memory.facts.groups, ...added])] });
         const command = new ModifyNetworkInterfaceAttributeCommand({
           NetworkInterfaceId,
           Groups: wanted,
         });
         await site.reads.instances.writing(machineKey(machine), site.aws.ec2.send(command));
-        await memory.update(save, { groups: ours });
+        await memory.update(save, { groups: added });
       },
     },
   ];

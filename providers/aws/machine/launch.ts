@@ -1,26 +1,19 @@
-import { RunInstancesCommand } from "@aws-sdk/client-ec2";
-import type { UserData } from "../../../src/bootstrap/user-data.ts";
-import { CloudError, hasCode } from "../../../src/cloud/errors.ts";
+import { type InstanceNetworkInterfaceSpecification, RunInstancesCommand, type RunInstancesRequest, type Subnet } from "@aws-sdk/client-ec2";
 import type { Change } from "../../../src/cloud/plan.ts";
 import { INSTANCE, type MachineScope } from "../../../src/cloud/provider.ts";
-import { refuse, stalled } from "../../../src/runtime/outcome.ts";
-import { blaming } from "../account/errors.ts";
+import { refuse } from "../../../src/runtime/outcome.ts";
+import { blaming, explainRepeat } from "../account/errors.ts";
 import type { AWSMachineSpec } from "../api/machine.ts";
+import { usesIpv6 } from "../api/network.ts";
 import { findImage, imageById, imageQueryOf } from "../compute/image.ts";
 import { providerIdOf } from "../compute/instances.ts";
-import {
-  clusterSubnets,
-  isPublic,
-  securityGroupIds,
-  subnetsMatching,
-} from "../compute/placement.ts";
+import { clusterSubnets, securityGroupIds, subnetsMatching } from "../compute/placement.ts";
 import { settingsOf } from "../compute/settings.ts";
-import { cloudInitBytes, encodeUserData } from "../compute/user-data.ts";
+import { ipv6BlockOf } from "../network/ipv6.ts";
 import type { Site } from "../site.ts";
 import { type Tags, tagsFor, tagSpecifications } from "../tags.ts";
-import { bootScript } from "./boot-script.ts";
+import { deliver, stagingOf } from "./delivery.ts";
 import type { LaunchMemory } from "./memory.ts";
-import { type Parts, partsOf, stash } from "./stash.ts";
 
 export type Machine = MachineScope<AWSMachineSpec>;
 
@@ -37,50 +30,70 @@ export function machineTags({ cluster }: Site, machine: Machine): Tags {
   });
 }
 
-export function groupsOf(site: Site, { controlPlane, object }: Machine): Promise<string[]> {
-  const additional = object.spec.additionalSecurityGroups;
-  return securityGroupIds(site, { controlPlane, additional, path: "spec" });
+export function groupsOf(site: Site, { controlPlane, object: { spec } }: Machine): Promise<string[]> {
+  const { additionalSecurityGroups: additional, securityGroupOverrides: overrides } = spec;
+  return securityGroupIds(site, { controlPlane, overrides, additional, path: "spec" });
 }
 
-async function subnetOf(site: Site, { object: { spec }, failureDomain }: Machine): Promise<string> {
+async function subnetOf(site: Site, machine: Machine, earlier: string | undefined): Promise<Subnet> {
+  const { object: { spec }, failureDomain } = machine;
   const candidates = spec.subnet
     ? await subnetsMatching(site, spec.subnet, "spec.subnet")
-    : (await clusterSubnets(site)).filter((subnet) => isPublic(subnet) === Boolean(spec.publicIP));
+    : (await clusterSubnets(site)).filter(({ isPublic }) => isPublic === Boolean(spec.publicIP));
+  if (earlier) return candidates.find(({ SubnetId }) => SubnetId === earlier) ?? { SubnetId: earlier };
   const subnet = candidates.find(
     ({ AvailabilityZone }) => !failureDomain || AvailabilityZone === failureDomain,
   );
-  if (subnet) return subnet.SubnetId!;
+  if (subnet) return subnet;
   const kind = spec.publicIP ? "public" : "private";
   const none = spec.subnet ? "spec.subnet matches no subnet" : `the cluster has no ${kind} subnet`;
-  return refuse("InvalidSpec", `${none} in the Machine's spec.failureDomain ${failureDomain}`);
+  const where = failureDomain ? ` in the Machine's spec.failureDomain ${failureDomain}` : "";
+  return refuse("InvalidSpec", none + where);
 }
 
-/** The user data, and what must be in Secrets Manager for it to work. */
-function deliveryOf(
+async function interfacesOf(
   site: Site,
   machine: Machine,
-  data: UserData,
-): { userData: string; parts: Parts } {
-  const { cloudInit, uncompressedUserData } = machine.object.spec;
-  const compress = uncompressedUserData === undefined ? undefined : !uncompressedUserData;
-  const bytes = cloudInitBytes(data);
-  if (cloudInit?.insecureSkipSecretsManager) {
-    const mend = "unset spec.cloudInit.insecureSkipSecretsManager, or shrink the bootstrap data";
-    return { userData: encodeUserData(bytes, { compress, mend }), parts: new Map() };
+  memory: LaunchMemory,
+): Promise<InstanceNetworkInterfaceSpecification[]> {
+  const { networkInterfaces = [], assignPrimaryIPv6, publicIP, networkInterfaceType } = machine.object.spec;
+  if (networkInterfaces.length > 0) {
+    return networkInterfaces.map((NetworkInterfaceId, DeviceIndex) => ({ NetworkInterfaceId, DeviceIndex }));
   }
-  const parts = partsOf(bytes, [site.cluster.id, machineKey(machine)]);
-  const script = bootScript(site.aws.region, [...parts.keys()]);
-  return {
-    userData: encodeUserData(script, { compress, mend: "shrink the bootstrap data" }),
-    parts,
-  };
+  const subnet = await subnetOf(site, machine, machine.launchToken && memory.facts.subnet);
+  const hasIpv6 = usesIpv6(site.spec.network) && ipv6BlockOf(subnet) !== undefined;
+  if (assignPrimaryIPv6 === "enabled" && !hasIpv6) {
+    refuse("InvalidSpec", `spec.assignPrimaryIPv6: the cluster has no IPv6 in ${subnet.SubnetId}`);
+  }
+  return [
+    {
+      DeviceIndex: 0,
+      SubnetId: subnet.SubnetId,
+      Groups: await groupsOf(site, machine),
+      AssociatePublicIpAddress: publicIP,
+      InterfaceType: networkInterfaceType,
+      DeleteOnTermination: true,
+      // An IPv6 target group takes only instances that have a primary address.
+      ...(hasIpv6 && assignPrimaryIPv6 !== "disabled" && { Ipv6AddressCount: 1, PrimaryIpv6: true }),
+    },
+  ];
 }
 
-function explainRepeat(error: unknown): never {
-  if (!hasCode(error, /^Idempotent(ParameterMismatch|InstanceTerminated)/)) throw error;
-  const message =
-    "an earlier request has launched it, so no other is launched; looking for that one";
-  throw new CloudError(stalled("WaitingForVisibility", message), error.code, true);
+function hostingOf(spec: AWSMachineSpec): Pick<RunInstancesRequest, "Placement" | "CpuOptions"> {
+  const { confidentialCompute, nestedVirtualization } = spec.cpuOptions ?? {};
+  return {
+    Placement: {
+      Tenancy: spec.tenancy,
+      HostId: spec.hostID,
+      Affinity: spec.tenancy === "host" ? spec.hostAffinity : undefined,
+      GroupName: spec.placementGroupName || undefined,
+      PartitionNumber: spec.placementGroupPartition,
+    },
+    CpuOptions: {
+      AmdSevSnp: confidentialCompute && (confidentialCompute === "Disabled" ? "disabled" : "enabled"),
+      NestedVirtualization: nestedVirtualization,
+    },
+  };
 }
 
 export async function planLaunch(
@@ -90,13 +103,14 @@ export async function planLaunch(
 ): Promise<Change> {
   const { aws, reads } = site;
   const { spec } = machine.object;
+  const precededBy = stagingOf(site, spec);
   const query = await imageQueryOf(site, { spec, path: "spec", version: machine.version });
   const image = await (query
     ? findImage(aws, query, "spec")
-    : imageById(aws, spec.ami!.id!, "spec"));
-  const subnet = (machine.launchToken && memory.facts.subnet) || (await subnetOf(site, machine));
-  const groups = await groupsOf(site, machine);
-  const tags = machineTags(site, machine);
+    : imageById(aws, spec.ami!.id!, "spec.ami.id"));
+  const NetworkInterfaces = await interfacesOf(site, machine, memory);
+  const { SubnetId: subnet, Groups: groups = [] } = NetworkInterfaces[0]!;
+  const [key, tags] = [machineKey(machine), machineTags(site, machine)];
   // CAPA's defaults for a machine, which it does not apply to a pool.
   const sshKeyName = spec.sshKeyName ?? site.spec.sshKeyName ?? "default";
   const { instanceMetadataOptions = { httpTokens: "optional", httpPutResponseHopLimit: 1 } } = spec;
@@ -105,33 +119,31 @@ export async function planLaunch(
     key: INSTANCE,
     summary: `launch a ${spec.instanceType} instance from ${image.ImageId}`,
     action: "ec2:RunInstances",
-    precededBy: spec.cloudInit?.insecureSkipSecretsManager ? [] : ["secretsmanager:CreateSecret"],
+    precededBy,
     creates: "deduplicated",
     async boot({ token, save }, data) {
-      const { userData, parts } = deliveryOf(site, machine, data);
-      const secrets = [...new Set([...memory.facts.secrets, ...parts.keys()])];
-      await memory.update(save, { subnet, groups, secrets });
-      await stash(aws, parts, tags);
+      const remember = (locations: string[]): Promise<void> => {
+        const secrets = [...new Set([...memory.facts.secrets, ...locations])];
+        return memory.update(save, { subnet, groups, secrets });
+      };
+      const { controlPlane } = machine;
       const command = new RunInstancesCommand({
         ...settingsOf({ ...spec, sshKeyName, instanceMetadataOptions }, image),
+        ...hostingOf(spec),
         ClientToken: token,
         MinCount: 1,
         MaxCount: 1,
-        UserData: userData,
-        NetworkInterfaces: [
-          {
-            DeviceIndex: 0,
-            SubnetId: subnet,
-            Groups: groups,
-            AssociatePublicIpAddress: spec.publicIP,
-            DeleteOnTermination: true,
-          },
+        UserData: await deliver(site, { key, spec, controlPlane, tags, remember }, data),
+        NetworkInterfaces,
+        TagSpecifications: [
+          ...tagSpecifications(tags, "instance", "volume"),
+          ...(subnet ? tagSpecifications(tags, "network-interface") : []),
         ],
-        TagSpecifications: tagSpecifications(tags, "instance", "volume", "network-interface"),
       });
+      // For data that is not staged anywhere.
+      await remember([]);
       const launch = aws.ec2.send(command).catch(explainRepeat).catch(blaming("spec"));
-      const [instance] =
-        (await reads.instances.writing(machineKey(machine), launch)).Instances ?? [];
+      const [instance] = (await reads.instances.writing(key, launch)).Instances ?? [];
       const id =
         instance && providerIdOf(instance.Placement?.AvailabilityZone, instance.InstanceId);
       return { id, pending: true };

@@ -8,7 +8,7 @@ const ANNOTATION = "keelson.dev/launch";
 const schema = z.object({
   /** EC2 honours a client token only within one zone, so a repeated launch keeps its subnet. */
   subnet: z.string().optional(),
-  /** Secrets Manager entries that may exist. Node roles and ours cannot list them. */
+  /** Secrets, parameters and `s3://` objects that may exist. Node roles and ours cannot list them. */
   secrets: z.array(z.string()).default([]),
   /** The security groups that we attached. Any others on the instance are not ours to remove. */
   groups: z.array(z.string()).default([]),

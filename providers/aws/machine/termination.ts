@@ -7,13 +7,13 @@ import type { Site } from "../site.ts";
 import { KEY_TAG, tagOf } from "../tags.ts";
 
 /** Done only when the instance is terminated: until then it holds its subnet and its groups. */
-export function planTermination({ aws, reads }: Site, instance: Instance): Step[] {
+export function planTermination({ aws, reads }: Site, instance: Instance, needs: string[] = []): Step[] {
   const { InstanceId: key = "", State } = instance;
   if (State?.Name === "terminated") return [];
   if (State?.Name === "shutting-down") {
     return [{ key, hold: waiting("Deleting", `${key} is shutting down`, RECHECK_MS) }];
   }
-  const header = { key, summary: `terminate ${key}`, action: "ec2:TerminateInstances" };
+  const header = { key, needs, summary: `terminate ${key}`, action: "ec2:TerminateInstances" };
   return [
     removal({ ...header, batched: true, slow: true }, () =>
       reads.instances.writing(tagOf(instance, KEY_TAG) ?? "", aws.terminate(key)),

@@ -1,15 +1,28 @@
+import { balancerTypeOf } from "../api/balancer.ts";
 import type { AWSClusterSpec } from "../api/cluster.ts";
-import type { IngressRule } from "../api/common.ts";
-import { natHosts, type PlannedSubnet, publicIpKey, vpcBlockOf } from "./layout.ts";
+import { GROUP_ROLES, type GroupRole, type IngressRule } from "../api/common.ts";
+import { usesIpv6 } from "../api/network.ts";
+import type { Blueprint } from "./blueprint.ts";
+import { VPC_IPV6 } from "./ipv6.ts";
+import { natHosts, publicIpKey, vpcBlockOf } from "./layout.ts";
 
 /** The traffic that each of a cluster's security groups lets in. The defaults are CAPA's. */
-
-export const GROUP_ROLES = ["apiserver-lb", "lb", "controlplane", "node"] as const;
-export type GroupRole = (typeof GROUP_ROLES)[number];
 
 export const API_SERVER_PORT = 6443;
 
 export const groupKey = (role: string): string => `security-group/${role}`;
+
+export function groupNameOf(cluster: string, role: GroupRole): string {
+  // EC2 refuses a name that looks like an id.
+  return `${cluster.startsWith("sg-") ? "@" : ""}${cluster}-${role}`;
+}
+
+/** The roles for which Keelson makes a group, and keeps its rules. */
+export function ownRolesOf({ network, bastion }: AWSClusterSpec): GroupRole[] {
+  return GROUP_ROLES.filter(
+    (role) => !network?.securityGroupOverrides?.[role] && (role !== "bastion" || bastion?.enabled),
+  );
+}
 
 /** `key` stands for a group or an address that may not exist yet. */
 export type Source = { literal: string } | { key: string };
@@ -38,48 +51,62 @@ function fromSpec(rules: IngressRule[] | undefined, natAddresses: Source[]): Rul
   return (rules ?? []).map(({ description, protocol, fromPort, toPort, ...from }) => {
     const named = [
       ...(from.natGatewaysIPsSource ? natAddresses : []),
-      ...literally(...(from.cidrBlocks ?? []), ...(from.sourceSecurityGroupIds ?? [])),
+      ...literally(...(from.cidrBlocks ?? []), ...(from.ipv6CidrBlocks ?? [])),
+ ...literally(...(from.sourceSecurityGroupIds ?? [])),
       ...groups(...(from.sourceSecurityGroupRoles ?? [])),
     ];
-    const sources = named.length > 0 ? named : groups("controlplane");
+    const sources = named.length > 0 || from.natGatewaysIPsSource ? named : groups("controlplane");
     return { description, protocol, fromPort, toPort, sources };
   });
 }
 
-export function ingressOf(
-  role: GroupRole,
-  { network = {}, controlPlaneLoadBalancer: balancer = {} }: AWSClusterSpec,
-  { layout, port }: { layout: PlannedSubnet[]; port: number },
-): Rule[] {
-  const [anywhere, vpc] = [literally("0.0.0.0/0"), literally(vpcBlockOf(network))];
-  const nats = natHosts(layout).map((host) => ({ key: publicIpKey(host.availabilityZone) }));
+export function ingressOf(role: GroupRole, blueprint: Blueprint): Rule[] {
+  const { site, layout, port, network: { vpc: found, borrowed } } = blueprint;
+  const { network = {}, controlPlaneLoadBalancer: balancer = {}, bastion = {} } = site.spec;
+  const ipv6 = usesIpv6(network);
+  const blocksOrAnywhere = (given: string[] = []): Source[] => {
+    const blocks = given.length > 0 ? given : ["0.0.0.0/0", "::/0"];
+    return literally(...blocks.filter((block) => ipv6 || !block.includes(":")));
+  };
+  const anywhere = blocksOrAnywhere();
+  const ownIpv6 = ipv6 ? [{ key: VPC_IPV6 }] : [];
+  const vpc = [...literally(found?.CidrBlock ?? vpcBlockOf(network)), ...ownIpv6];
+  const nats = borrowed
+    ? literally(...borrowed.natIps)
+    : natHosts(layout).map((host) => ({ key: publicIpKey(host.availabilityZone) }));
   const allNodes = groups("controlplane", "node");
   const cniRules = network.cni ? (network.cni.cniIngressRules ?? []) : CALICO;
-  const cni = cniRules.map((rule) => ({ ...rule, sources: allNodes }));
+  const common = [
+    ...cniRules.map((rule) => ({ ...rule, sources: allNodes })),
+    ...(bastion.enabled ? [tcp("SSH", groups("bastion"), 22)] : []),
+  ];
   switch (role) {
     case "apiserver-lb": {
       const own = fromSpec(balancer.ingressRules, nats);
-      const fromKubelets = tcp("Kubernetes API", balancer.scheme === "internal" ? vpc : nats, port);
+      // Without a NAT gateway there is no telling from where the nodes will come.
+      const outside = nats.length > 0 ? [...nats, ...ownIpv6] : anywhere;
+      const fromKubelets = tcp("Kubernetes API", balancer.scheme === "internal" ? vpc : outside, port);
       return [fromKubelets, ...(own.length > 0 ? own : [tcp("Kubernetes API", anywhere, port)])];
     }
     case "lb":
+      if (balancerTypeOf(balancer) !== "nlb") return [];
       return [tcp("Allow NLB traffic to the control plane instances.", vpc, port)];
     case "controlplane":
       return [
-        ...cni,
+        ...common,
         tcp("Kubernetes API", [...groups("apiserver-lb"), ...allNodes], API_SERVER_PORT),
         tcp("etcd", groups("controlplane"), 2379),
         tcp("etcd peer", groups("controlplane"), 2380),
         ...fromSpec(network.additionalControlPlaneIngressRules, nats),
       ];
-    case "node": {
-      const allowed = literally(...(network.nodePortIngressRuleCidrBlocks ?? []));
+    case "node":
       return [
-        ...cni,
-        tcp("Node Port Services", allowed.length > 0 ? allowed : anywhere, 30_000, 32_767),
+        ...common,
+        tcp("Node Port Services", blocksOrAnywhere(network.nodePortIngressRuleCidrBlocks), 30_000, 32_767),
         tcp("Kubelet API", allNodes, 10_250),
         ...fromSpec(network.additionalNodeIngressRules, nats),
       ];
-    }
+    case "bastion":
+      return bastion.disableIngressRules ? [] : [tcp("SSH", blocksOrAnywhere(bastion.allowedCIDRBlocks), 22)];
   }
 }

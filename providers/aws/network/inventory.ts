@@ -2,9 +2,11 @@ import {
   type Address,
   DescribeAddressesCommand,
   DescribeVpcAttributeCommand,
+  type EgressOnlyInternetGateway,
   type Filter,
   type InternetGateway,
   type NatGateway,
+  paginateDescribeEgressOnlyInternetGateways,
   paginateDescribeInternetGateways,
   paginateDescribeNatGateways,
   paginateDescribeRouteTables,
@@ -16,15 +18,19 @@ import type { Ids } from "../../../src/cloud/plan.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
 import type { Placement, Site } from "../site.ts";
-import { exactly, isOwned, KEY_TAG, OWNER_TAG, ownedBy, type Tagged, tagOf } from "../tags.ts";
+import { CAPA, exactly, isOwned, KEY_TAG, OWNER_TAG, ownedBy, type Tagged, tagOf } from "../tags.ts";
+import { ipv6BlockOf, VPC_IPV6 } from "./ipv6.ts";
 
-/** All of a cluster's network that exists. Only `routeTables` can hold what is not ours. */
+/** All of a cluster's network that exists. Only `vpc` and `routeTables` can hold what is not ours. */
 export interface Network extends Placement {
   vpc: Vpc | undefined;
+  /** Set when `vpc` is somebody else's. */
+  borrowed?: { natIps: string[] };
   /** More than one only if a create was repeated after its reply was lost. */
   vpcs: Vpc[];
   dnsHostnames: boolean;
   gateways: InternetGateway[];
+  egressGateways: EgressOnlyInternetGateway[];
   addresses: Address[];
   /** Failed and deleted ones too. */
   nats: NatGateway[];
@@ -41,38 +47,67 @@ export function isLive({ State }: NatGateway): boolean {
 
 export async function readNetwork(site: Site): Promise<Network> {
   const { ec2: client } = site.aws;
+  const { survey, placement: shared } = site.reads;
   const Filters = ownedBy(site.cluster.id);
   const [vpcs, placement, gateways, { Addresses: addresses = [] }, nats] = await Promise.all([
-    describeVpcs(site, Filters),
-    site.reads.placement.get(0),
-    collect(paginateDescribeInternetGateways({ client }, { Filters }), "InternetGateways"),
-    client.send(new DescribeAddressesCommand({ Filters })),
-    collect(paginateDescribeNatGateways({ client }, { Filter: Filters }), "NatGateways"),
+    survey.read(["vpc"], "", () => describeVpcs(site, Filters)),
+    survey.read(["subnet", "security-group"], "", () => shared.get(0)),
+    survey.read(["gateway"], "", () =>
+      collect(paginateDescribeInternetGateways({ client }, { Filters }), "InternetGateways"),
+    ),
+    survey.read(["address"], "", () => client.send(new DescribeAddressesCommand({ Filters }))),
+    survey.read(["nat"], "", () => describeNats(site, Filters)),
   ]);
   const recorded = site.spec.network?.vpc?.id;
   const vpc = recorded ? vpcs.find(({ VpcId }) => VpcId === recorded) : vpcs[0];
-  if (recorded && !vpc) await refuseIfForeign(site, recorded);
 
-  const inVpcs = { Filters: [exactly("vpc-id", ...vpcs.map(({ VpcId }) => VpcId!))] };
+  const vpcIds = vpcs.map(({ VpcId }) => VpcId!);
+  const inVpcs = { Filters: [exactly("vpc-id", ...vpcIds)] };
   const Attribute = "enableDnsHostnames";
-  const [routeTables, attribute] = await Promise.all([
-    vpcs.length > 0 ? collect(paginateDescribeRouteTables({ client }, inVpcs), "RouteTables") : [],
-    vpc && client.send(new DescribeVpcAttributeCommand({ VpcId: vpc.VpcId, Attribute })),
+  const [routeTables, attribute, egressGateways, borrowed] = await Promise.all([
+    vpcs.length > 0
+      ? survey.read(["route-table"], vpcIds.join(), () =>
+          collect(paginateDescribeRouteTables({ client }, inVpcs), "RouteTables"),
+        )
+      : [],
+    vpc &&
+      survey.read(["vpc"], `${vpc.VpcId} ${Attribute}`, () =>
+        client.send(new DescribeVpcAttributeCommand({ VpcId: vpc.VpcId, Attribute })),
+      ),
+    vpcs.some(ipv6BlockOf)
+      ? survey.read(["egress-gateway"], "", () =>
+          collect(paginateDescribeEgressOnlyInternetGateways({ client }, { Filters }), "EgressOnlyInternetGateways"),
+        )
+      : [],
+    recorded && !vpc ? survey.read(["vpc"], recorded, () => readBorrowed(site, recorded)) : undefined,
   ]);
   const dnsHostnames = attribute?.EnableDnsHostnames?.Value ?? false;
-  return { ...placement, vpc, vpcs, dnsHostnames, gateways, addresses, nats, routeTables };
+  const parts = { gateways, egressGateways, addresses, nats, routeTables };
+  return { ...placement, ...parts, vpc, vpcs, dnsHostnames, ...borrowed };
 }
 
-async function refuseIfForeign(site: Site, id: string): Promise<void> {
+function describeNats({ aws }: Site, Filter: Filter[]): Promise<NatGateway[]> {
+  return collect(paginateDescribeNatGateways({ client: aws.ec2 }, { Filter }), "NatGateways");
+}
+
+/** Another cluster's VPC may be borrowed like any other, unless that cluster has our name. */
+async function readBorrowed(site: Site, id: string): Promise<Pick<Network, "vpc" | "borrowed"> | undefined> {
   const [vpc] = await describeVpcs(site, [exactly("vpc-id", id)]);
-  if (!vpc || isOwned(vpc, site.cluster.id)) return;
-  const owner = tagOf(vpc, OWNER_TAG);
-  if (owner === undefined) {
-    const what = `${id} was not created by Keelson, and existing VPCs are not implemented`;
-    refuse("UnsupportedField", `spec.network.vpc.id: ${what}`);
+  if (!vpc || isOwned(vpc, site.cluster.id)) return undefined;
+  if (tagOf(vpc, `${CAPA}/cluster/${site.cluster.name}`) === "owned") {
+    const owner = tagOf(vpc, OWNER_TAG);
+    if (owner === undefined) {
+      const what = `${id} was created by CAPA for this cluster, and taking over is not implemented`;
+      refuse("UnsupportedField", `spec.network.vpc.id: ${what}`);
+    }
+    const mend = `if it is this cluster's, set annotation ${OWNER_TAG} to ${owner}`;
+    refuse("NameConflict", `spec.network.vpc.id: ${id} is marked as another cluster's; ${mend}`);
   }
-  const mend = `if it is this cluster's, set annotation ${OWNER_TAG} to ${owner}`;
-  refuse("NameConflict", `spec.network.vpc.id: ${id} is marked as another cluster's; ${mend}`);
+  const natIps = (await describeNats(site, [exactly("vpc-id", id)]))
+    .filter(isLive)
+    .flatMap(({ NatGatewayAddresses = [] }) => NatGatewayAddresses)
+    .flatMap(({ PublicIp }) => PublicIp ?? []);
+  return { vpc, borrowed: { natIps } };
 }
 
 /** Everything that is ours and in use, with its id. */
@@ -83,6 +118,7 @@ export function resourcesOf(site: Site, network: Network): [id: string, resource
     ...pair(network.vpc ? [network.vpc] : [], "VpcId"),
     ...pair(network.subnets, "SubnetId"),
     ...pair(network.gateways, "InternetGatewayId"),
+    ...pair(network.egressGateways, "EgressOnlyInternetGatewayId"),
     ...pair(network.addresses, "AllocationId"),
     ...pair(network.nats.filter(isLive), "NatGatewayId"),
     ...pair(network.routeTables, "RouteTableId"),
@@ -97,5 +133,6 @@ export function idsOf(site: Site, network: Network): Ids {
     address.PublicIp,
   ]);
   const ids = resourcesOf(site, network).map(([id, resource]) => [tagOf(resource, KEY_TAG), id]);
-  return Object.fromEntries([...ids, ...ips].toReversed());
+  const ofVpc = { vpc: network.vpc?.VpcId, [VPC_IPV6]: ipv6BlockOf(network.vpc) };
+ return { ...Object.fromEntries([...ids, ...ips].toReversed()), ...ofVpc };
 }

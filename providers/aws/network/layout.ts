@@ -3,9 +3,11 @@ import { divide, formatCidr, parseCidr } from "../../../src/cloud/cidr.ts";
 import { digestOf } from "../../../src/cloud/digest.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import type { Account } from "../account/account.ts";
-import { DEFAULT_VPC_CIDR, type NetworkSpec, type SubnetSpec } from "../api/network.ts";
+import { DEFAULT_VPC_CIDR, type NetworkSpec, type SubnetSpec, usesIpv6 } from "../api/network.ts";
 import type { Site } from "../site.ts";
 import { exactly } from "../tags.ts";
+import { borrowedSubnets } from "./borrowed.ts";
+import { ipv6BlockOf } from "./ipv6.ts";
 
 /** Which subnets a cluster has. A subnet is known by its CIDR block, which can never change. */
 export type PlannedSubnet = SubnetSpec & { cidrBlock: string; availabilityZone: string };
@@ -63,14 +65,31 @@ export function defaultSubnets(
       availabilityZone: zone,
       cidrBlock: formatCidr(blocks[kind]![index]!),
       isPublic: role === "public",
+ ...(usesIpv6(network) && { isIpv6: true }),
     })),
   );
 }
 
-export async function layoutOf({ aws, cluster, spec }: Site): Promise<PlannedSubnet[]> {
+export async function layoutOf(site: Site, borrowed: boolean): Promise<PlannedSubnet[]> {
+  const { aws, cluster, spec } = site;
   const given = spec.network?.subnets ?? [];
+  if (borrowed) {
+    return (await borrowedSubnets(site)).map((found, index) => ({
+      ...given[index]!,
+      resourceID: found.SubnetId,
+      availabilityZone: found.AvailabilityZone!,
+      cidrBlock: found.CidrBlock!,
+      ipv6CidrBlock: ipv6BlockOf(found),
+      isPublic: found.isPublic,
+      routeTableId: found.routeTableId,
+    }));
+  }
   if (given.length > 0) return given as PlannedSubnet[];
   return defaultSubnets(cluster, spec.network, await zonesOf(aws));
+}
+
+export function wantsIpv6({ isIpv6, ipv6CidrBlock }: SubnetSpec): boolean {
+  return Boolean(isIpv6 || ipv6CidrBlock);
 }
 
 /** The first subnet of that kind in each zone. */

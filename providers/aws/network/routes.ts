@@ -8,12 +8,11 @@ import {
 } from "@aws-sdk/client-ec2";
 import type { Step } from "../../../src/cloud/plan.ts";
 import { type Blueprint, ensure } from "./blueprint.ts";
-import { natKey, type PlannedSubnet, routeTableKey, subnetKey } from "./layout.ts";
-import { GATEWAY, GATEWAY_ATTACHED, VPC } from "./vpc.ts";
+import { VPC_IPV6 } from "./ipv6.ts";
+import { natKey, type PlannedSubnet, routeTableKey, subnetKey, wantsIpv6 } from "./layout.ts";
+import { EGRESS_GATEWAY, GATEWAY, GATEWAY_ATTACHED, VPC } from "./vpc.ts";
 
-export const ANYWHERE = "0.0.0.0/0";
-
-/** A subnet's own route table. Of its routes only the default one is ours. */
+/** A subnet's own route table. Of its routes only the default ones are ours. */
 export function planRouting(blueprint: Blueprint, subnet: PlannedSubnet): Step[] {
   const { site, network, ids } = blueprint;
   const key = routeTableKey(subnet);
@@ -37,36 +36,50 @@ export function planRouting(blueprint: Blueprint, subnet: PlannedSubnet): Step[]
         return { id: (await site.aws.ec2.send(command)).RouteTable?.RouteTableId };
       },
     }),
-    ...planDefaultRoute(blueprint, subnet, table),
+    ...defaultRoutesOf(subnet).flatMap((route) => planDefaultRoute(blueprint, subnet, table, route)),
     ...planAssociation(blueprint, subnet),
   ];
+}
+
+interface DefaultRoute {
+  family: "IPv4" | "IPv6";
+  /** The key of the gateway, the field of a route that names it, and what it is called. */
+  exit: string;
+  field: "GatewayId" | "NatGatewayId" | "EgressOnlyInternetGatewayId";
+  through: string;
+}
+
+function defaultRoutesOf(subnet: PlannedSubnet): DefaultRoute[] {
+  const open = { exit: GATEWAY, field: "GatewayId", through: "internet" } as const;
+  const nat = { exit: natKey(subnet.availabilityZone), field: "NatGatewayId", through: "NAT" } as const;
+  const egress = { exit: EGRESS_GATEWAY, field: "EgressOnlyInternetGatewayId", through: "egress-only" } as const;
+  const routes: DefaultRoute[] = [{ family: "IPv4", ...(subnet.isPublic ? open : nat) }];
+  if (wantsIpv6(subnet)) routes.push({ family: "IPv6", ...(subnet.isPublic ? open : egress) });
+  return routes;
 }
 
 function planDefaultRoute(
   { site, ids }: Blueprint,
   subnet: PlannedSubnet,
   table: RouteTable | undefined,
+  { family, exit, field, through }: DefaultRoute,
 ): Step[] {
   const { ec2 } = site.aws;
   const key = routeTableKey(subnet);
-  const field = subnet.isPublic ? "GatewayId" : "NatGatewayId";
-  const exit = subnet.isPublic ? GATEWAY : natKey(subnet.availabilityZone);
-  const route = table?.Routes?.find(
-    ({ DestinationCidrBlock }) => DestinationCidrBlock === ANYWHERE,
-  );
+  const [destination, anywhere] =
+    family === "IPv4"
+      ? (["DestinationCidrBlock", "0.0.0.0/0"] as const)
+      : (["DestinationIpv6CidrBlock", "::/0"] as const);
+  const route = table?.Routes?.find((each) => each[destination] === anywhere);
   if (ids[exit] !== undefined && route?.[field] === ids[exit]) return [];
   return [
     {
-      key: `${key}/default-route`,
-      needs: [key, exit, GATEWAY_ATTACHED],
-      summary: `route subnet ${subnet.id} through its ${subnet.isPublic ? "internet" : "NAT"} gateway`,
+      key: `${key}/default-route/${family}`,
+      needs: [key, exit, GATEWAY_ATTACHED, VPC_IPV6],
+      summary: `route ${family} of subnet ${subnet.id} through its ${through} gateway`,
       action: route ? "ec2:ReplaceRoute" : "ec2:CreateRoute",
       async apply({ idOf }) {
-        const input = {
-          RouteTableId: idOf(key),
-          DestinationCidrBlock: ANYWHERE,
-          [field]: idOf(exit),
-        };
+        const input = { RouteTableId: idOf(key), [destination]: anywhere, [field]: idOf(exit) };
         if (route) await ec2.send(new ReplaceRouteCommand(input));
         else await ec2.send(new CreateRouteCommand(input));
       },

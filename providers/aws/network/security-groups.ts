@@ -6,17 +6,19 @@ import {
   type SecurityGroup,
 } from "@aws-sdk/client-ec2";
 import type { Change, Step } from "../../../src/cloud/plan.ts";
+import type { GroupRole } from "../api/common.ts";
 import type { Site } from "../site.ts";
 import { withKey } from "../tags.ts";
 import { type Blueprint, ensure } from "./blueprint.ts";
 import {
-  GROUP_ROLES,
   groupKey,
-  type GroupRole,
+  groupNameOf,
   ingressOf,
+  ownRolesOf,
   type Rule,
   type Source,
 } from "./ingress.ts";
+import { canonicalIpv6 } from "./ipv6.ts";
 import { VPC } from "./vpc.ts";
 
 const PROTOCOL_NAMES: Record<string, string | undefined> = {
@@ -47,7 +49,8 @@ function identityOf(permission: IpPermission): string {
   const source =
     permission.IpRanges?.[0]?.CidrIp ??
     permission.UserIdGroupPairs?.[0]?.GroupId ??
-    JSON.stringify([permission.Ipv6Ranges, permission.PrefixListIds]);
+    permission.Ipv6Ranges?.[0]?.CidrIpv6 ??
+ permission.PrefixListIds?.[0]?.PrefixListId;
   return [permission.IpProtocol, permission.FromPort, permission.ToPort, source].join(" ");
 }
 
@@ -62,6 +65,8 @@ function permissionFor(rule: Rule, source: Source, idOf: (key: string) => string
   const ports = normalised({ IpProtocol, FromPort, ToPort });
   if (from.startsWith("sg-"))
     return { ...ports, UserIdGroupPairs: [{ GroupId: from, Description }] };
+  const CidrIpv6 = canonicalIpv6(from);
+  if (CidrIpv6) return { ...ports, Ipv6Ranges: [{ CidrIpv6, Description }] };
   return {
     ...ports,
     IpRanges: [{ CidrIp: from.includes("/") ? from : `${from}/32`, Description }],
@@ -69,9 +74,10 @@ function permissionFor(rule: Rule, source: Source, idOf: (key: string) => string
 }
 
 export function planSecurityGroups(blueprint: Blueprint): Step[] {
+  const roles = ownRolesOf(blueprint.site.spec);
   return [
-    ...GROUP_ROLES.flatMap((role) => planGroup(blueprint, role)),
-    ...GROUP_ROLES.flatMap((role) => planRules(blueprint, role)),
+    ...roles.flatMap((role) => planGroup(blueprint, role)),
+    ...roles.flatMap((role) => planRules(blueprint, role)),
   ];
 }
 
@@ -79,8 +85,7 @@ function planGroup(blueprint: Blueprint, role: GroupRole): Step[] {
   const { site, network } = blueprint;
   const cluster = site.cluster.name;
   const key = groupKey(role);
-  // EC2 refuses a name that looks like an id.
-  const name = `${cluster.startsWith("sg-") ? "@" : ""}${cluster}-${role}`;
+  const name = groupNameOf(cluster, role);
   const label = { key, name, role, forCloudController: role === "lb" };
   return ensure(blueprint, withKey(network.groups, key), label, {
     needs: [VPC],
@@ -103,7 +108,7 @@ function planRules(blueprint: Blueprint, role: GroupRole): Step[] {
   const actual = group ? permissionsOf(group) : [];
   const present = new Set(actual.map(identityOf));
   const wanted = new Map(
-    ingressOf(role, site.spec, blueprint).flatMap((rule) =>
+    ingressOf(role, blueprint).flatMap((rule) =>
       rule.sources.map((source) => {
         const identity = identityOf(permissionFor(rule, source, (each) => ids[each] ?? each));
         return [identity, { rule, source }] as const;

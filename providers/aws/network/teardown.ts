@@ -1,4 +1,5 @@
 import {
+  DeleteEgressOnlyInternetGatewayCommand,
   DeleteInternetGatewayCommand,
   DeleteNatGatewayCommand,
   DeleteRouteTableCommand,
@@ -104,6 +105,11 @@ export function planTeardown(site: Site, network: Network, tenants: Step[]): Ste
     );
     return [...detachments, gateway];
   });
+  const egressGateways = network.egressGateways.map(({ EgressOnlyInternetGatewayId }) =>
+    remove(["delete egress-only internet gateway", EgressOnlyInternetGatewayId], "DeleteEgressOnlyInternetGateway", keysOf(tables), () =>
+      ec2.send(new DeleteEgressOnlyInternetGatewayCommand({ EgressOnlyInternetGatewayId })),
+    ),
+  );
   const contents = [
     ...tenants,
     ...nats,
@@ -113,6 +119,7 @@ export function planTeardown(site: Site, network: Network, tenants: Step[]): Ste
     ...addresses,
     ...subnets,
     ...gateways,
+    ...egressGateways,
   ];
   const vpcs = network.vpcs.map(({ VpcId }) =>
     remove(["delete VPC", VpcId, VpcId], "DeleteVpc", keysOf(contents), () =>

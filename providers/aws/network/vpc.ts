@@ -1,18 +1,23 @@
 import {
   AttachInternetGatewayCommand,
+  CreateEgressOnlyInternetGatewayCommand,
   CreateInternetGatewayCommand,
   CreateSubnetCommand,
   CreateVpcCommand,
   ModifySubnetAttributeCommand,
   ModifyVpcAttributeCommand,
 } from "@aws-sdk/client-ec2";
+import { RECHECK_MS } from "../../../src/cloud/execute.ts";
 import type { Step } from "../../../src/cloud/plan.ts";
+import { waiting } from "../../../src/runtime/outcome.ts";
 import { withKey } from "../tags.ts";
 import { type Blueprint, ensure } from "./blueprint.ts";
-import { type PlannedSubnet, subnetKey, vpcBlockOf } from "./layout.ts";
+import { freeIpv6Blocks, ipv6BlockOf, VPC_IPV6 } from "./ipv6.ts";
+import { type PlannedSubnet, subnetKey, vpcBlockOf, wantsIpv6 } from "./layout.ts";
 
 export const VPC = "vpc";
 export const GATEWAY = "gateway";
+export const EGRESS_GATEWAY = "egress-gateway";
 export const GATEWAY_ATTACHED = "gateway/attachment";
 
 export function planVpc(blueprint: Blueprint): Step[] {
@@ -20,6 +25,10 @@ export function planVpc(blueprint: Blueprint): Step[] {
   const { ec2 } = site.aws;
   const name = `${site.cluster.name}-vpc`;
   const CidrBlock = vpcBlockOf(site.spec.network);
+  const ipv6 = site.spec.network?.vpc?.ipv6;
+  const ipv6Source = ipv6?.poolId
+    ? { Ipv6Pool: ipv6.poolId, Ipv6CidrBlock: ipv6.cidrBlock || undefined }
+    : { AmazonProvidedIpv6CidrBlock: ipv6 && true };
   const label = { key: VPC, name, role: "common", own: site.spec.network?.vpc?.tags };
   const steps = ensure(blueprint, network.vpc, label, {
     summary: `create VPC ${name} (${CidrBlock})`,
@@ -27,10 +36,17 @@ export function planVpc(blueprint: Blueprint): Step[] {
     creates: "blind",
     type: "vpc",
     async send(tags) {
-      const { Vpc } = await ec2.send(new CreateVpcCommand({ ...tags, CidrBlock }));
+      const { Vpc } = await ec2.send(new CreateVpcCommand({ ...tags, ...ipv6Source, CidrBlock }));
       return { id: Vpc?.VpcId };
     },
   });
+  const associated = network.vpc?.Ipv6CidrBlockAssociationSet?.some(
+    ({ Ipv6CidrBlockState }) => Ipv6CidrBlockState?.State === "associated",
+  );
+  if (ipv6 && !associated) {
+    const hold = waiting("Provisioning", `${name} has no IPv6 block yet`, RECHECK_MS);
+    steps.push({ key: VPC_IPV6, hold });
+  }
   if (!network.dnsHostnames) {
     steps.push({
       key: "vpc/dns-hostnames",
@@ -44,6 +60,16 @@ export function planVpc(blueprint: Blueprint): Step[] {
     });
   }
   return steps;
+}
+
+/** Subnets that are yet to be made take the free blocks in the order of the spec. */
+function ipv6BlockFor({ network, layout }: Blueprint, subnet: PlannedSubnet): string | undefined {
+  if (subnet.ipv6CidrBlock || !subnet.isIpv6) return subnet.ipv6CidrBlock || undefined;
+  const taken = [...network.subnets.map(ipv6BlockOf), ...layout.map((each) => each.ipv6CidrBlock)];
+  const inLine = layout.filter(
+    (each) => each.isIpv6 && !each.ipv6CidrBlock && !withKey(network.subnets, subnetKey(each)),
+  );
+  return freeIpv6Blocks(ipv6BlockOf(network.vpc)!, taken)[inLine.indexOf(subnet)];
 }
 
 export function planSubnet(blueprint: Blueprint, subnet: PlannedSubnet): Step[] {
@@ -61,13 +87,14 @@ export function planSubnet(blueprint: Blueprint, subnet: PlannedSubnet): Step[] 
     own: { ...subnet.tags, [`kubernetes.io/role/${isPublic ? "elb" : "internal-elb"}`]: "1" },
   };
   const steps = ensure(blueprint, existing, label, {
-    needs: [VPC],
+    needs: [VPC, VPC_IPV6],
     summary: `create subnet ${name} (${CidrBlock})`,
     action: "ec2:CreateSubnet",
     creates: "deduplicated",
     type: "subnet",
     async send(tags, { idOf }) {
-      const input = { ...tags, VpcId: idOf(VPC), CidrBlock, AvailabilityZone };
+      const Ipv6CidrBlock = ipv6BlockFor(blueprint, subnet);
+ const input = { ...tags, VpcId: idOf(VPC), CidrBlock, Ipv6CidrBlock, AvailabilityZone };
       return { id: (await ec2.send(new CreateSubnetCommand(input))).Subnet?.SubnetId };
     },
   });
@@ -83,7 +110,38 @@ export function planSubnet(blueprint: Blueprint, subnet: PlannedSubnet): Step[] 
       },
     });
   }
+  if (wantsIpv6(subnet) && !existing?.AssignIpv6AddressOnCreation) {
+    steps.push({
+      key: `${key}/ipv6-addresses`,
+      needs: [key],
+      summary: `turn on IPv6 addresses in subnet ${name}`,
+      action: "ec2:ModifySubnetAttribute",
+      async apply({ idOf }) {
+        const input = { SubnetId: idOf(key), AssignIpv6AddressOnCreation: { Value: true } };
+        await ec2.send(new ModifySubnetAttributeCommand(input));
+      },
+    });
+  }
   return steps;
+}
+
+export function planEgressGateway(blueprint: Blueprint): Step[] {
+  const { site, network } = blueprint;
+  if (!site.spec.network?.vpc?.ipv6) return [];
+  const name = `${site.cluster.name}-eigw`;
+  const label = { key: EGRESS_GATEWAY, name, role: "common" };
+  return ensure(blueprint, withKey(network.egressGateways, EGRESS_GATEWAY), label, {
+    needs: [VPC, VPC_IPV6],
+    summary: `create egress-only internet gateway ${name}`,
+    action: "ec2:CreateEgressOnlyInternetGateway",
+    creates: "deduplicated",
+    type: "egress-only-internet-gateway",
+    async send(tags, { idOf, token }) {
+      const input = { ...tags, VpcId: idOf(VPC), ClientToken: token };
+      const reply = await site.aws.ec2.send(new CreateEgressOnlyInternetGatewayCommand(input));
+      return { id: reply.EgressOnlyInternetGateway?.EgressOnlyInternetGatewayId };
+    },
+  });
 }
 
 export function planGateway(blueprint: Blueprint): Step[] {

@@ -8,14 +8,16 @@ import type {
   PoolWant,
 } from "../../../src/cloud/provider.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
-import type { AWSMachinePoolSpec } from "../api/pool.ts";
+import { type AWSMachinePoolSpec, instanceSpecOf } from "../api/pool.ts";
 import { instanceIdOf, providerIdOf } from "../compute/instances.ts";
 import { ec2Tagger, groupTagger, retag } from "../retag.ts";
 import type { Site } from "../site.ts";
 import { formerUserTags, rememberUserTags, tagOf } from "../tags.ts";
 import { planGroup } from "./group.ts";
+import { planObjectPruning } from "./ignition.ts";
 import { GROUP, type Pool, readPool, TEMPLATE } from "./inventory.ts";
 import { CONTENT_TAG, HASH_TAG, marksOf } from "./marks.ts";
+import { rememberOptions, whyFrozen } from "./options.ts";
 import { planRefresh } from "./refresh.ts";
 import { holdWhileDeleting, planPoolRemoval } from "./removal.ts";
 import {
@@ -35,7 +37,8 @@ function stateOf({
   return state === "InService" && !ProtectedFromScaleIn ? "running" : "held";
 }
 
-function factsOf({ group, versions: [latest], instances }: Pool): PoolFacts {
+function factsOf(pool: Pool): PoolFacts {
+ const { group, versions: [latest], instances, object: { spec } } = pool;
   const members = (group?.Instances ?? [])
     .filter(
       ({ LifecycleState }) => LifecycleState !== "Terminated" && LifecycleState !== "Detached",
@@ -43,12 +46,24 @@ function factsOf({ group, versions: [latest], instances }: Pool): PoolFacts {
     .map((member) => ({
       providerID: providerIdOf(member.AvailabilityZone, member.InstanceId),
       state: stateOf(member),
+      zone: member.AvailabilityZone,
+      machineSpec: {
+        instanceID: member.InstanceId,
+        instanceType: member.InstanceType ?? instanceSpecOf(spec).instanceType,
+      },
       hash: tagOf(instances.get(member.InstanceId!), HASH_TAG),
       content: tagOf(instances.get(member.InstanceId!), CONTENT_TAG),
       launchedAt: instances.get(member.InstanceId!)?.LaunchTime?.getTime(),
     }));
   return {
     template: latest && marksOf(latest),
+    policy: {
+      minSize: spec.minSize,
+      maxSize: spec.maxSize,
+      minHealthyPercent: spec.refreshPreferences?.minHealthyPercentage,
+      maxHealthyPercent: spec.refreshPreferences?.maxHealthyPercentage,
+      frozen: whyFrozen(pool),
+    },
     group: group && {
       providerID: group.AutoScalingGroupARN!,
       size: group.DesiredCapacity ?? 0,
@@ -73,7 +88,7 @@ export async function observePool(
   return {
     facts,
     ids: { [TEMPLATE]: template?.LaunchTemplateId, [GROUP]: group?.AutoScalingGroupARN },
-    record: { annotations: rememberUserTags(object, userTags, [template, group]) },
+    record: { annotations: { ...rememberUserTags(object, userTags, [template, group]), ...rememberOptions(pool) } },
     status: {
       launchTemplateID: template?.LaunchTemplateId,
       launchTemplateVersion: versions[0]?.VersionNumber?.toString(),
@@ -81,9 +96,9 @@ export async function observePool(
       instances: instanceIds?.toSorted().map((instanceID) => ({ instanceID })),
     },
     rolloutInputs: async () => rolloutInputsOf(pool, await resolved()),
-    plan: (want) =>
+    plan: async (want) =>
       want === "absent"
-        ? planPoolRemoval(site.aws, group ? [group] : [], template ? [template] : [])
+        ? [...planPoolRemoval(site.aws, group ? [group] : [], template ? [template] : []), ...(await planObjectPruning(pool, { all: true }))]
         : planPool(pool, want, resolved),
   };
 }
@@ -108,6 +123,7 @@ async function planPool(
     ...(await planGroup(pool, want)),
     ...planRefresh(pool, want.rollout),
     ...planPruning(pool, write !== undefined),
+    ...(write ? [] : await planObjectPruning(pool, { all: false })),
     ...(template
       ? retag(ec2Tagger(site.aws, template.LaunchTemplateId!), template, tags, former)
       : []),

@@ -2,6 +2,7 @@ import {
   type AutoScalingGroup,
   CreateAutoScalingGroupCommand,
   DescribeScalingActivitiesCommand,
+  TerminateInstanceInAutoScalingGroupCommand,
   UpdateAutoScalingGroupCommand,
   type UpdateAutoScalingGroupType,
 } from "@aws-sdk/client-auto-scaling";
@@ -12,14 +13,16 @@ import { parseDuration } from "../../../src/kube/duration.ts";
 import { refuse, stalled, waiting } from "../../../src/runtime/outcome.ts";
 import { blaming } from "../account/errors.ts";
 import { differences, sameMembers } from "../compare.ts";
-import { clusterSubnets, isPublic, subnetsMatching } from "../compute/placement.ts";
+import { instanceIdOf } from "../compute/instances.ts";
+import { clusterSubnets, subnetsMatching } from "../compute/placement.ts";
 import { tagList } from "../tags.ts";
 import { FOLLOWS_TEMPLATE, GROUP, type Pool, TEMPLATE } from "./inventory.ts";
+import { launchesAsWanted, launchingOf } from "./launching.ts";
+import { hooksOf, planHooks, planSuspensions } from "./options.ts";
 
 type Settings = Omit<UpdateAutoScalingGroupType, "AutoScalingGroupName">;
 
-/** The group always launches the newest version, so a new token needs no write to the group. */
-const LATEST = "$Latest";
+const SIZE = "group/size";
 
 async function subnetsOf({ site, object: { spec }, failureDomains }: Pool): Promise<string[]> {
   if (spec.subnets?.length) {
@@ -33,7 +36,7 @@ async function subnetsOf({ site, object: { spec }, failureDomains }: Pool): Prom
   // As in CAPA, naming zones brings in their public subnets too.
   const type = spec.availabilityZoneSubnetType ?? (zones.length > 0 ? "all" : "private");
   const subnets = (await clusterSubnets(site))
-    .filter((subnet) => type === "all" || isPublic(subnet) === (type === "public"))
+    .filter(({ isPublic }) => type === "all" || isPublic === (type === "public"))
     .filter(({ AvailabilityZone }) => zones.length === 0 || zones.includes(AvailabilityZone!));
   const bare = zones.find(
     (zone) => !subnets.some(({ AvailabilityZone }) => AvailabilityZone === zone),
@@ -43,15 +46,17 @@ async function subnetsOf({ site, object: { spec }, failureDomains }: Pool): Prom
       own.length > 0 ? "spec.availabilityZones" : "the MachinePool's spec.failureDomains";
     refuse("InvalidSpec", `${path}: the cluster has no fitting subnet in ${bare}`);
   }
+  if (subnets.length === 0) refuse("InvalidSpec", `the cluster has no ${type} subnet; set spec.subnets`);
   return subnets.map(({ SubnetId }) => SubnetId!);
 }
 
-function settingsOf({ object: { spec } }: Pool, { replicas }: PoolWant): Settings {
+function settingsOf({ object: { spec } }: Pool, { replicas, size }: PoolWant): Settings {
   const seconds = (duration = "5m"): number => Math.round((parseDuration(duration) ?? 0) / 1000);
   return {
     MinSize: spec.minSize,
-    MaxSize: spec.maxSize,
-    DesiredCapacity: Math.min(Math.max(replicas, spec.minSize), spec.maxSize),
+    // A lower maximum would make the group terminate instances that have not been drained.
+ MaxSize: Math.max(spec.maxSize, size ?? 0),
+    DesiredCapacity: size ?? Math.min(Math.max(replicas, spec.minSize), spec.maxSize),
     DefaultCooldown: seconds(spec.defaultCoolDown),
     DefaultInstanceWarmup: seconds(spec.defaultInstanceWarmup),
     CapacityRebalance: spec.capacityRebalance ?? false,
@@ -69,17 +74,26 @@ export async function planGroup(pool: Pool, want: PoolWant): Promise<Step[]> {
   }
   if (group) {
     const failures = await orHold("group/launches", () => launchFailures(pool, group));
-    return [...steps, ...(await planUpdates(pool, group, want)), ...failures];
+    return [
+      ...steps,
+      ...planSuspensions(pool),
+      ...planHooks(pool),
+      ...(await planUpdates(pool, group, want)),
+      ...planRetirements(pool, want),
+      ...failures,
+    ];
   }
   if (!template && !want.template) return steps;
-  return [...steps, creation(pool, settingsOf(pool, want), await subnetsOf(pool))];
+  return [...steps, creation(pool, settingsOf(pool, want), await subnetsOf(pool)), ...planSuspensions(pool)];
 }
 
-function following({ idOf }: ApplyContext): Settings {
-  return { LaunchTemplate: { LaunchTemplateId: idOf(TEMPLATE), Version: LATEST } };
+function following({ object }: Pool, { idOf }: ApplyContext): Settings {
+  return launchingOf(object.spec, idOf(TEMPLATE));
 }
 
-function creation({ site, name, tags }: Pool, settings: Settings, subnets: string[]): Change {
+function creation(pool: Pool, settings: Settings, subnets: string[]): Change {
+ const { site, name, tags } = pool;
+ const hooks = hooksOf(pool.object.spec);
   return {
     key: GROUP,
     needs: [TEMPLATE],
@@ -89,7 +103,9 @@ function creation({ site, name, tags }: Pool, settings: Settings, subnets: strin
     async apply(context) {
       const command = new CreateAutoScalingGroupCommand({
         ...(settings as Required<Settings>),
-        ...following(context),
+        ...following(pool, context),
+ // With the group, or its first instances would miss them.
+ LifecycleHookSpecificationList: hooks.length > 0 ? hooks : undefined,
         AutoScalingGroupName: name,
         VPCZoneIdentifier: subnets.join(","),
         // Instances get their tags from the template, which also tags their volumes.
@@ -122,14 +138,13 @@ async function planUpdates(pool: Pool, group: AutoScalingGroup, want: PoolWant):
     const what = Object.entries(changed).map(
       ([field, value]) => `${field}=${JSON.stringify(value)}`,
     );
-    steps.push(update(what.join(", "), () => changed));
+    steps.push({ ...update(what.join(", "), () => changed), key: SIZE });
   }
 
-  const { LaunchTemplateId, Version } = group.LaunchTemplate ?? {};
-  const follows = template && LaunchTemplateId === template.LaunchTemplateId && Version === LATEST;
+  const follows = template && launchesAsWanted(group, pool.object.spec, template.LaunchTemplateId!);
   if (!follows && (template || want.template)) {
     steps.push({
-      ...update("the launch template", following),
+      ...update("the launch template", (context) => following(pool, context)),
       key: FOLLOWS_TEMPLATE,
       needs: [TEMPLATE],
     });
@@ -142,6 +157,23 @@ async function planUpdates(pool: Pool, group: AutoScalingGroup, want: PoolWant):
     return [update("the subnets", () => ({ VPCZoneIdentifier: subnets.join(",") }))];
   });
   return [...steps, ...moves];
+}
+
+function planRetirements({ site, name }: Pool, { retire = [] }: PoolWant): Change[] {
+  return retire.map(({ providerID, shrink }) => {
+    const InstanceId = instanceIdOf(providerID);
+    return {
+      key: `group/${InstanceId}`,
+      needs: [SIZE],
+      summary: `terminate ${InstanceId}, and ${shrink ? `shrink ${name}` : "have it replaced"}`,
+      action: "autoscaling:TerminateInstanceInAutoScalingGroup",
+      reason: "Scaling",
+      async apply() {
+        const input = { InstanceId, ShouldDecrementDesiredCapacity: shrink };
+        await site.aws.autoScaling.send(new TerminateInstanceInAutoScalingGroupCommand(input));
+      },
+    };
+  });
 }
 
 /** A group that cannot launch says so only in its activities, so those are read when it is short. */

@@ -2,7 +2,9 @@ import {
   type AutoScalingGroup,
   DescribeAutoScalingGroupsCommand,
   DescribeInstanceRefreshesCommand,
+  DescribeLifecycleHooksCommand,
   type InstanceRefresh,
+  type LifecycleHook,
 } from "@aws-sdk/client-auto-scaling";
 import {
   type Instance,
@@ -11,8 +13,11 @@ import {
   paginateDescribeLaunchTemplates,
   paginateDescribeLaunchTemplateVersions,
 } from "@aws-sdk/client-ec2";
+import { z } from "zod";
 import { tolerating } from "../../../src/cloud/errors.ts";
+import { recall } from "../../../src/cloud/intents.ts";
 import type { PoolScope } from "../../../src/cloud/provider.ts";
+import type { KubeObject } from "../../../src/kube/objects.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
 import type { AWSMachinePoolSpec } from "../api/pool.ts";
@@ -22,6 +27,14 @@ import { exactly, isOwned, type Tags, tagsFor } from "../tags.ts";
 export const TEMPLATE = "template";
 export const GROUP = "group";
 export const FOLLOWS_TEMPLATE = "group/template";
+
+export const OPTIONS = "keelson.dev/group-options";
+const options = z.object({ hooks: z.array(z.string()), suspended: z.array(z.string()) });
+
+/** The lifecycle hooks and suspended processes that the spec has asked for. */
+export function formerOptions(object: KubeObject): z.infer<typeof options> {
+  return recall(object, OPTIONS, options) ?? { hooks: [], suspended: [] };
+}
 
 /** One pool, and all of it that exists and is ours. Its template and group bear its name. */
 export interface Pool extends PoolScope<AWSMachinePoolSpec> {
@@ -34,6 +47,8 @@ export interface Pool extends PoolScope<AWSMachinePoolSpec> {
   group?: AutoScalingGroup;
   /** Newest first. */
   refreshes: InstanceRefresh[];
+  /** Read only for a pool that has, or had, some of its own. */
+  hooks: LifecycleHook[];
   /** EC2's view of the group's instances, by id. One that has only just launched may be missing. */
   instances: Map<string, Instance>;
   /** Something that has the pool's name and is not ours. */
@@ -56,6 +71,7 @@ export async function readPool(site: Site, scope: PoolScope<AWSMachinePoolSpec>)
     tags,
     versions: [],
     refreshes: [],
+    hooks: [],
     instances: new Map(),
   };
 
@@ -64,6 +80,10 @@ export async function readPool(site: Site, scope: PoolScope<AWSMachinePoolSpec>)
 
   if (group && isOwned(group, site.cluster.id, key)) {
     Object.assign(pool, { group, refreshes, instances: await readInstances(site, group) });
+    if (scope.object.spec.lifecycleHooks?.length || formerOptions(scope.object).hooks.length > 0) {
+      const command = new DescribeLifecycleHooksCommand({ AutoScalingGroupName: name });
+      pool.hooks = (await site.aws.autoScaling.send(command)).LifecycleHooks ?? [];
+    }
   } else if (group && group.AutoScalingGroupARN === providerID) {
     refuse(
       "NameConflict",

@@ -10,6 +10,7 @@ import { timestamp } from "../../../src/kube/clock.ts";
 import { stalled, type Unsettled, waiting } from "../../../src/runtime/outcome.ts";
 import { instanceIdOf } from "../compute/instances.ts";
 import { FOLLOWS_TEMPLATE, type Pool, TEMPLATE } from "./inventory.ts";
+import { whyFrozen } from "./options.ts";
 
 type Rollout = NonNullable<PoolWant["rollout"]>;
 
@@ -25,20 +26,19 @@ const holding = (hold: Unsettled): Step[] => [{ key: ROLLOUT, hold }];
 /** Nothing here is remembered: a crash at any point leaves the same instances to judge from. */
 export function planRefresh(pool: Pool, rollout: Rollout | undefined): Step[] {
   const [latest] = pool.refreshes;
-  const disabled = pool.object.spec.refreshPreferences?.disable;
+  const frozen = whyFrozen(pool);
   if (latest && RUNNING.has(latest.Status!)) {
     const superseded =
-      rollout && !disabled && CANCELLABLE.has(latest.Status!) && outruns(pool, rollout, latest);
+      rollout && !frozen && CANCELLABLE.has(latest.Status!) && outruns(pool, rollout, latest);
     if (superseded) return [cancellation(pool, rollout)];
     const left = rollout ? `; ${rollout.outdated.length} to replace because ${rollout.cause}` : "";
     const message = `instance refresh ${latest.InstanceRefreshId} is ${latest.Status}${left}`;
     return holding(waiting("RollingOut", message, RECHECK_MS));
   }
   if (!rollout) return [];
-  if (disabled) {
-    const why = "spec.refreshPreferences.disable is set";
+  if (frozen) {
     const what = `${rollout.outdated.length} instance(s) are outdated because ${rollout.cause}`;
-    return holding(waiting("RolloutPending", `${what}, and ${why}`));
+    return holding(waiting("RolloutPending", `${what}, and ${frozen}`));
   }
   const failure = recentFailure(pool, rollout);
   return failure ? holding(failure) : [start(pool, rollout)];

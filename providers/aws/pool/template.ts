@@ -10,12 +10,16 @@ import type { Change, Step } from "../../../src/cloud/plan.ts";
 import type { PoolWant } from "../../../src/cloud/provider.ts";
 import { refuse, someOf } from "../../../src/runtime/outcome.ts";
 import { blaming } from "../account/errors.ts";
-import { findImage, imageById, imageQueryOf } from "../compute/image.ts";
+import { isSpot } from "../api/instance.ts";
+import { instanceSpecOf } from "../api/pool.ts";
+import { bucketOf } from "../bootstrap/object-store.ts";
+import { architectureOf, findImage, imageById, imageQueryOf } from "../compute/image.ts";
 import { securityGroupIds } from "../compute/placement.ts";
 import { settingsOf } from "../compute/settings.ts";
-import { cloudInitBytes, encodeUserData } from "../compute/user-data.ts";
 import { tagList, type Tags, tagsOf, tagSpecifications } from "../tags.ts";
+import { userDataOf, usesBucket } from "./ignition.ts";
 import { type Pool, TEMPLATE } from "./inventory.ts";
+import { overrideTypesOf } from "./launching.ts";
 import { imageFoundBy, instanceTagsOf, LOOKUP_TAG, marksFor, OUR_VERSION } from "./marks.ts";
 
 const PATH = "spec.awsLaunchTemplate";
@@ -29,8 +33,21 @@ export interface Resolved {
   groups: string[];
 }
 
-export async function resolve({ site, object, version, versions }: Pool): Promise<Resolved> {
-  const spec = object.spec.awsLaunchTemplate;
+/** One image serves every type of the group. */
+async function checkOverrides({ site: { aws }, object }: Pool): Promise<void> {
+  const usual = await architectureOf(aws, instanceSpecOf(object.spec).instanceType!, PATH);
+  for (const [index, type] of overrideTypesOf(object.spec).entries()) {
+    const path = `spec.mixedInstancesPolicy.overrides[${index}]`;
+    const own = await architectureOf(aws, type, path);
+    if (own !== usual) refuse("InvalidSpec", `${path}.instanceType: ${type} is ${own}, and the pool's image ${usual}`);
+  }
+}
+
+export async function resolve(pool: Pool): Promise<Resolved> {
+  const { site, object, version, versions } = pool;
+  const spec = instanceSpecOf(object.spec);
+  if (usesBucket(pool)) bucketOf(site);
+  await checkOverrides(pool);
   const additional = spec.additionalSecurityGroups;
   const groups = await securityGroupIds(site, { controlPlane: false, additional, path: PATH });
   const query = await imageQueryOf(site, { spec, path: PATH, version });
@@ -56,6 +73,12 @@ export function rolloutInputsOf(
     nonRootVolumes: spec.nonRootVolumes,
     instanceMetadataOptions: spec.instanceMetadataOptions,
     privateDnsName: spec.privateDnsName,
+    spotMarketOptions: isSpot(spec) ? { spot: true, ...spec.spotMarketOptions } : undefined,
+    marketType: spec.marketType === "CapacityBlock" ? spec.marketType : undefined,
+    capacityReservationId: spec.capacityReservationId,
+    capacityReservationPreference: spec.capacityReservationPreference,
+    enclaveOptions: spec.enclaveOptions?.enabled || undefined,
+    ignition: object.spec.ignition,
     additionalSecurityGroups: groups,
     additionalTags: { ...site.spec.additionalTags, ...object.spec.additionalTags },
   };
@@ -69,11 +92,13 @@ interface Base {
 }
 
 async function baseFromSpec(pool: Pool, { imageId, lookup, groups }: Resolved): Promise<Base> {
-  const image = await imageById(pool.site.aws, imageId, PATH);
+  const image = await imageById(pool.site.aws, imageId, `${PATH}.ami.id`);
+  const { spec } = pool.object;
   return {
     data: {
-      ...settingsOf(pool.object.spec.awsLaunchTemplate, image),
-      SecurityGroupIds: groups,
+      ...settingsOf(instanceSpecOf(spec), image),
+      EnclaveOptions: spec.awsLaunchTemplate.enclaveOptions?.enabled ? { Enabled: true } : undefined,
+      SecurityGroupIds: groups.length > 0 ? groups : undefined,
       TagSpecifications: tagSpecifications(pool.tags, "volume"),
     },
     instanceTags: { ...pool.tags, ...(lookup && { [LOOKUP_TAG]: lookup }) },
@@ -91,16 +116,16 @@ function baseFromLatest({ versions: [latest] }: Pool): Base {
   };
 }
 
-function completed(
+async function completed(
+  pool: Pool,
   { data, instanceTags }: Base,
   hash: string,
   bootstrap: UserData,
-): RequestLaunchTemplateData {
+): Promise<RequestLaunchTemplateData> {
   const Tags = tagList({ ...instanceTags, ...marksFor(hash, bootstrap.fingerprint) });
-  const mend = `shrink the data in bootstrap Secret ${bootstrap.fingerprint.secret}`;
   return {
     ...data,
-    UserData: encodeUserData(cloudInitBytes(bootstrap), { mend }),
+    UserData: await userDataOf(pool, bootstrap),
     TagSpecifications: [{ ResourceType: "instance", Tags }, ...(data.TagSpecifications ?? [])],
   };
 }
@@ -114,18 +139,20 @@ export async function planTemplateWrite(
   const { ec2 } = site.aws;
   const base =
     write === "settings" ? await baseFromSpec(pool, await resolved()) : baseFromLatest(pool);
+  const precededBy = usesBucket(pool) ? ["s3:PutObject"] : [];
   if (!template) {
     return {
       key: TEMPLATE,
       summary: `create launch template ${name}`,
       action: "ec2:CreateLaunchTemplate",
+ precededBy,
       creates: "deduplicated",
       async boot({ token }, data) {
         const command = new CreateLaunchTemplateCommand({
           LaunchTemplateName: name,
           ClientToken: token,
           VersionDescription: OUR_VERSION,
-          LaunchTemplateData: completed(base, hash, data),
+          LaunchTemplateData: await completed(pool, base, hash, data),
           TagSpecifications: tagSpecifications(pool.tags, "launch-template"),
         });
         const { LaunchTemplate } = await ec2.send(command).catch(blaming(PATH));
@@ -139,12 +166,13 @@ export async function planTemplateWrite(
     key: TEMPLATE,
     summary: `write version ${next} of launch template ${name}, with new ${write === "settings" ? "settings" : "bootstrap data"}`,
     action: "ec2:CreateLaunchTemplateVersion",
+ precededBy,
     async boot(_, data) {
       const request = {
         LaunchTemplateId,
         SourceVersion: base.sourceVersion,
         VersionDescription: OUR_VERSION,
-        LaunchTemplateData: completed(base, hash, data),
+        LaunchTemplateData: await completed(pool, base, hash, data),
       };
       // A pass that cannot see the new version yet sends the same token, and makes no second one.
       const ClientToken = digestOf([next, request], 32);

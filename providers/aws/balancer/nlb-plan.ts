@@ -3,6 +3,8 @@ import {
   CreateListenerCommand,
   CreateLoadBalancerCommand,
   CreateTargetGroupCommand,
+  type Listener,
+  type LoadBalancer,
   ModifyListenerCommand,
   ModifyLoadBalancerAttributesCommand,
   ModifyTargetGroupAttributesCommand,
@@ -10,22 +12,31 @@ import {
   type ModifyTargetGroupInput,
   SetSecurityGroupsCommand,
   SetSubnetsCommand,
+  type TargetGroup,
 } from "@aws-sdk/client-elastic-load-balancing-v2";
-import type { ApplyContext, Change, Step } from "../../../src/cloud/plan.ts";
-import { waiting } from "../../../src/runtime/outcome.ts";
+import type { ApplyContext, Step } from "../../../src/cloud/plan.ts";
+import { refuse, waiting } from "../../../src/runtime/outcome.ts";
 import type { BalancerSpec } from "../api/balancer.ts";
+import { usesIpv6 } from "../api/network.ts";
 import { differences, sameMembers } from "../compare.ts";
 import type { Blueprint } from "../network/blueprint.ts";
-import { API_SERVER_PORT, groupKey } from "../network/ingress.ts";
-import { onePerZone, subnetKey } from "../network/layout.ts";
+import { API_SERVER_PORT } from "../network/ingress.ts";
 import { SLOW_RECHECK_MS } from "../network/nat.ts";
 import { GATEWAY_ATTACHED, VPC } from "../network/vpc.ts";
 import { balancerTagger, retag } from "../retag.ts";
 import type { Site } from "../site.ts";
-import { formerUserTags, type Tagged, tagList, type Tags, tagsFor } from "../tags.ts";
-import { BALANCER, type Front, TARGET_GROUP } from "./inventory.ts";
+import { formerUserTags, type Tagged, tagList, type Tags } from "../tags.ts";
+import { adjust, attachmentsOf, BALANCER, healthCheckTimes, tagsOfPart } from "./front.ts";
 import { balancerNameOf, targetGroupNameOf } from "./names.ts";
 
+export interface NlbParts {
+  balancer?: LoadBalancer & Tagged & { attributes: Tags };
+  targetGroup?: TargetGroup & Tagged & { attributes: Tags };
+  listener?: Listener & Tagged;
+}
+
+export const TARGET_GROUP = "target-group";
+export const BALANCER_STATE = "balancer-state";
 const LISTENER = "listener";
 const CROSS_ZONE = "load_balancing.cross_zone.enabled";
 
@@ -36,58 +47,36 @@ const TARGET_ATTRIBUTES = {
   "target_health_state.unhealthy.draining_interval_seconds": "300",
 };
 
-function tagsOfPart({ cluster }: Site, key: string): Tags {
-  return tagsFor(cluster, { key, name: balancerNameOf(cluster), role: "apiserver" });
-}
-
 function mendTags(site: Site, key: string, arn: string | undefined, part: Tagged): Step[] {
   const former = formerUserTags(site.cluster.object);
   return retag(balancerTagger(site.aws, arn!), part, tagsOfPart(site, key), former);
 }
 
-/** A change to a part that exists, or will by then. */
-function adjust(
-  action: string,
-  summary: string,
-  needs: string[],
-  send: (context: ApplyContext) => Promise<unknown>,
-): Change {
-  return {
-    key: action,
-    needs,
-    summary,
-    action: `elasticloadbalancing:${action}`,
-    apply: async (context) => {
-      await send(context);
-    },
-  };
-}
-
-export function planFront(blueprint: Blueprint, front: Front): Step[] {
+export function planNlb(blueprint: Blueprint, parts: NlbParts): Step[] {
   const steps = [
-    ...planBalancer(blueprint, front),
-    ...planTargetGroup(blueprint, front),
-    ...planListener(blueprint, front),
+    ...planBalancer(blueprint, parts),
+    ...planTargetGroup(blueprint, parts),
+    ...planListener(blueprint, parts),
   ];
-  const state = front.balancer?.State;
-  if (state && !isActive(front)) {
-    const message = `the load balancer is ${state.Code}${state.Reason ? `: ${state.Reason}` : ""}`;
-    steps.push({ key: "balancer/state", hold: waiting("Provisioning", message, SLOW_RECHECK_MS) });
+  if (parts.balancer && !isActive(parts.balancer)) {
+    const { Code, Reason } = parts.balancer.State ?? {};
+    const message = `the load balancer is ${Code}${Reason ? `: ${Reason}` : ""}`;
+    steps.push({ key: BALANCER_STATE, hold: waiting("Provisioning", message, SLOW_RECHECK_MS) });
   }
   return steps;
 }
 
-export function isActive({ balancer }: Front): boolean {
-  return balancer?.State?.Code?.startsWith("active") ?? false;
+export function isActive({ State }: LoadBalancer): boolean {
+  return State?.Code?.startsWith("active") ?? false;
 }
 
-function planBalancer({ site, layout, ids }: Blueprint, { balancer }: Front): Step[] {
+function planBalancer(blueprint: Blueprint, { balancer }: NlbParts): Step[] {
+  const { site, ids } = blueprint;
   const { elb } = site.aws;
   const spec = site.spec.controlPlaneLoadBalancer ?? {};
-  const { scheme = "internet-facing", additionalSecurityGroups = [] } = spec;
+  const { scheme = "internet-facing" } = spec;
   const Name = balancerNameOf(site.cluster);
-  const subnets = onePerZone(layout, scheme === "internet-facing").map(subnetKey);
-  const group = groupKey("apiserver-lb");
+  const { subnets, groups } = attachmentsOf(blueprint);
   const steps: Step[] = [];
 
   if (balancer) {
@@ -106,13 +95,10 @@ function planBalancer({ site, layout, ids }: Blueprint, { balancer }: Front): St
         ),
       );
     }
-    if (!sameMembers(SecurityGroups, [ids[group], ...additionalSecurityGroups])) {
+    if (!sameMembers(SecurityGroups, groups.map((key) => ids[key]))) {
       steps.push(
-        adjust("SetSecurityGroups", `set the security groups of ${Name}`, [group], ({ idOf }) => {
-          const input = {
-            LoadBalancerArn,
-            SecurityGroups: [idOf(group), ...additionalSecurityGroups],
-          };
+        adjust("SetSecurityGroups", `set the security groups of ${Name}`, groups, ({ idOf }) => {
+          const input = { LoadBalancerArn, SecurityGroups: groups.map(idOf) };
           return elb.send(new SetSecurityGroupsCommand(input));
         }),
       );
@@ -120,7 +106,7 @@ function planBalancer({ site, layout, ids }: Blueprint, { balancer }: Front): St
   } else {
     steps.push({
       key: BALANCER,
-      needs: [...subnets, group, GATEWAY_ATTACHED],
+      needs: [...subnets, ...groups, GATEWAY_ATTACHED],
       summary: `create load balancer ${Name}`,
       action: "elasticloadbalancing:CreateLoadBalancer",
       creates: "deduplicated",
@@ -130,7 +116,8 @@ function planBalancer({ site, layout, ids }: Blueprint, { balancer }: Front): St
           Type: "network",
           Scheme: scheme,
           Subnets: subnets.map(idOf),
-          SecurityGroups: [idOf(group), ...additionalSecurityGroups],
+          SecurityGroups: groups.map(idOf),
+ IpAddressType: usesIpv6(site.spec.network) ? "dualstack" : undefined,
           Tags: tagList(tagsOfPart(site, BALANCER)),
         });
         return { id: (await elb.send(command)).LoadBalancers?.[0]?.LoadBalancerArn };
@@ -155,26 +142,32 @@ function planBalancer({ site, layout, ids }: Blueprint, { balancer }: Front): St
 }
 
 function healthCheckOf(spec: BalancerSpec = {}): Omit<ModifyTargetGroupInput, "TargetGroupArn"> {
-  const { healthCheckProtocol: protocol = "TCP", healthCheck = {} } = spec;
+  const { healthCheckProtocol: protocol = "TCP" } = spec;
+ const times = healthCheckTimes(spec);
   return {
     HealthCheckProtocol: protocol as "TCP" | "HTTP" | "HTTPS",
     HealthCheckPort: String(API_SERVER_PORT),
     HealthCheckPath: protocol === "TCP" ? undefined : "/readyz",
-    HealthCheckIntervalSeconds: healthCheck.intervalSeconds ?? 5,
-    HealthCheckTimeoutSeconds: healthCheck.timeoutSeconds ?? 4,
-    HealthyThresholdCount: healthCheck.thresholdCount ?? 2,
-    UnhealthyThresholdCount: healthCheck.unhealthyThresholdCount ?? 6,
+    HealthCheckIntervalSeconds: times.interval,
+    HealthCheckTimeoutSeconds: times.timeout,
+    HealthyThresholdCount: times.healthy,
+    UnhealthyThresholdCount: times.unhealthy,
   };
 }
 
-function planTargetGroup({ site }: Blueprint, { targetGroup }: Front): Step[] {
+function planTargetGroup({ site }: Blueprint, { targetGroup }: NlbParts): Step[] {
   const { elb } = site.aws;
   const Name = targetGroupNameOf(site.cluster.id);
   const healthCheck = healthCheckOf(site.spec.controlPlaneLoadBalancer);
+  const given = site.spec.controlPlaneLoadBalancer?.targetGroupIPType;
   const steps: Step[] = [];
 
   if (targetGroup) {
-    const { TargetGroupArn } = targetGroup;
+    const { TargetGroupArn, IpAddressType = "ipv4" } = targetGroup;
+    if (given && given !== IpAddressType) {
+      const path = "spec.controlPlaneLoadBalancer.targetGroupIPType";
+      refuse("InvalidSpec", `${path} cannot be changed from ${IpAddressType}`);
+    }
     steps.push(...mendTags(site, TARGET_GROUP, TargetGroupArn, targetGroup));
     if (differences(targetGroup, healthCheck)) {
       steps.push(
@@ -198,6 +191,7 @@ function planTargetGroup({ site }: Blueprint, { targetGroup }: Front): Step[] {
           Protocol: "TCP",
           Port: API_SERVER_PORT,
           TargetType: "instance",
+ IpAddressType: given ?? (usesIpv6(site.spec.network) ? "ipv6" : undefined),
           Tags: tagList(tagsOfPart(site, TARGET_GROUP)),
         });
         return { id: (await elb.send(command)).TargetGroups?.[0]?.TargetGroupArn };
@@ -220,7 +214,7 @@ function planTargetGroup({ site }: Blueprint, { targetGroup }: Front): Step[] {
   return steps;
 }
 
-function planListener({ site, port }: Blueprint, { listener, targetGroup }: Front): Step[] {
+function planListener({ site, port }: Blueprint, { listener, targetGroup }: NlbParts): Step[] {
   const { elb } = site.aws;
   const forwarding = ({ idOf }: ApplyContext): { DefaultActions: Action[] } => ({
     DefaultActions: [{ Type: "forward", TargetGroupArn: idOf(TARGET_GROUP) }],

@@ -1,22 +1,10 @@
 import { gzipSync } from "node:zlib";
-import type { UserData } from "../../../src/bootstrap/user-data.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 
 /** EC2's limit, before base64. */
 const MAX_BYTES = 16_384;
 
-export function cloudInitBytes(data: UserData): Buffer {
-  if (data.format === "ignition") {
-    const secret = `bootstrap Secret ${data.fingerprint.secret}`;
-    refuse(
-      "UnsupportedField",
-      `${secret} has format ignition, which is not implemented by Keelson`,
-    );
-  }
-  return data.reveal();
-}
-
-/** With `compress` unset, the data is gzipped only when it would not fit otherwise. */
+/** With `compress` unset, the data is gzipped only when it would not fit otherwise. Ignition reads no gzip. */
 export function encodeUserData(
   bytes: Buffer,
   { compress, mend }: { compress?: boolean; mend: string },

@@ -1,0 +1,38 @@
+import type { ClusterScope } from "../../../src/cloud/provider.ts";
+import { Halt, waiting } from "../../../src/runtime/outcome.ts";
+import type { Account } from "../account/account.ts";
+import { balancerTypeOf } from "../api/balancer.ts";
+import type { AWSClusterSpec } from "../api/cluster.ts";
+import type { Site } from "../site.ts";
+import type { Front, Targets } from "./front.ts";
+import { type Listed, listModern } from "./listing.ts";
+import { balancerNameOf } from "./names.ts";
+import * as nlb from "./nlb.ts";
+
+/** Chooses between the kinds of balancer. */
+
+const classic = (): Promise<typeof import("./classic.ts")> => import("./classic.ts");
+
+export async function readFront(site: Site, port: number): Promise<Front> {
+  const type = balancerTypeOf(site.spec.controlPlaneLoadBalancer);
+  if (type === "disabled") return { ids: {}, parts: [], plan: () => [] };
+  return (type === "classic" ? await classic() : nlb).readFront(site, port);
+}
+
+export async function readTargets(
+  aws: Account,
+  cluster: ClusterScope<AWSClusterSpec>,
+): Promise<Targets> {
+  const name = balancerNameOf(cluster);
+  const targets =
+    balancerTypeOf(cluster.object.spec.controlPlaneLoadBalancer) === "classic"
+      ? await (await classic()).readTargets(aws, name)
+      : await nlb.readTargets(aws, cluster);
+  if (targets) return targets;
+  throw new Halt(waiting("WaitingForCluster", `there is no load balancer ${name} to join`));
+}
+
+export async function listBalancing(aws: Account, vpcIds: readonly string[]): Promise<Listed[]> {
+  const { listClassic } = await classic();
+  return (await Promise.all([listClassic(aws, vpcIds), listModern(aws, vpcIds)])).flat();
+}

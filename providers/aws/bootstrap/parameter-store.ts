@@ -1,0 +1,17 @@
+import { DeleteParameterCommand, PutParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
+import { tolerating } from "../../../src/cloud/errors.ts";
+import type { Account } from "../account/account.ts";
+import { tagList, type Tags } from "../tags.ts";
+
+export async function put(aws: Account, Name: string, bytes: Buffer, tags: Tags): Promise<void> {
+  // Three writes a second are allowed, and one machine's data can have more parts than that.
+  await aws.budget.pace("ssm:PutParameter");
+  const Value = bytes.toString("base64");
+  const command = new PutParameterCommand({ Name, Value, Type: "SecureString", Tags: tagList(tags) });
+  await tolerating(/^ParameterAlreadyExists/, aws.client("ssm", SSMClient).send(command));
+}
+
+export async function remove(aws: Account, Name: string): Promise<void> {
+  const command = new DeleteParameterCommand({ Name });
+  await tolerating(/^ParameterNotFound/, aws.client("ssm", SSMClient).send(command));
+}

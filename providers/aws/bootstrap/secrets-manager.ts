@@ -1,0 +1,16 @@
+import { CreateSecretCommand, DeleteSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
+import { tolerating } from "../../../src/cloud/errors.ts";
+import type { Account } from "../account/account.ts";
+import { tagList, type Tags } from "../tags.ts";
+
+const clientOf = (aws: Account): SecretsManagerClient => aws.client("secretsmanager", SecretsManagerClient);
+
+export async function put(aws: Account, Name: string, bytes: Buffer, tags: Tags): Promise<void> {
+  const command = new CreateSecretCommand({ Name, SecretBinary: bytes, Tags: tagList(tags) });
+  await tolerating(/^ResourceExists/, clientOf(aws).send(command));
+}
+
+export async function remove(aws: Account, SecretId: string): Promise<void> {
+  const command = new DeleteSecretCommand({ SecretId, ForceDeleteWithoutRecovery: true });
+  await tolerating(/^ResourceNotFound/, clientOf(aws).send(command));
+}

@@ -1,0 +1,21 @@
+import { orHold, type Step } from "../../../src/cloud/plan.ts";
+import { createdBuckets } from "../bootstrap/object-store.ts";
+import type { Site } from "../site.ts";
+
+/** The S3 SDK is loaded only for a cluster that has a bucket. */
+
+export async function planStorage(site: Site): Promise<Step[]> {
+  if (!site.spec.s3Bucket) return [];
+  const { planBucket } = await import("../bootstrap/bucket.ts");
+  return orHold("bucket", () => planBucket(site));
+}
+
+export async function planStorageRemoval(site: Site): Promise<Step[]> {
+  const steps: Step[] = [];
+  for (const name of new Set([...createdBuckets(site), site.spec.s3Bucket?.name])) {
+    if (!name) continue;
+    const { planBucketRemoval } = await import("../bootstrap/bucket.ts");
+    steps.push(...(await orHold(`bucket/${name}`, () => planBucketRemoval(site, name))));
+  }
+  return steps;
+}
