@@ -6,6 +6,10 @@ Parameters:
     Type: String
     Default: .cluster-api-provider-aws.sigs.k8s.io
     Description: The default gives the instance profiles the names that CAPA's manifests use.
+  BucketPrefix:
+    Type: String
+    Default: cluster-api-provider-aws-
+    Description: How the names of the buckets for Ignition data begin.
   OidcProvider:
     Type: String
     Default: ""
@@ -30,6 +34,7 @@ Resources:
               - ec2:AssociateRouteTable
               - ec2:AttachInternetGateway
               - ec2:AuthorizeSecurityGroupIngress
+              - ec2:CreateEgressOnlyInternetGateway
               - ec2:CreateInternetGateway
               - ec2:CreateNatGateway
               - ec2:CreateRoute
@@ -38,6 +43,7 @@ Resources:
               - ec2:CreateSubnet
               - ec2:CreateTags
               - ec2:CreateVpc
+              - ec2:DeleteEgressOnlyInternetGateway
               - ec2:DeleteInternetGateway
               - ec2:DeleteNatGateway
               - ec2:DeleteRouteTable
@@ -49,6 +55,7 @@ Resources:
               - ec2:DescribeAccountAttributes
               - ec2:DescribeAddresses
               - ec2:DescribeAvailabilityZones
+              - ec2:DescribeEgressOnlyInternetGateways
               - ec2:DescribeInternetGateways
               - ec2:DescribeNatGateways
               - ec2:DescribeNetworkInterfaces
@@ -70,17 +77,24 @@ Resources:
             Resource: "*"
             Action:
               - elasticloadbalancing:AddTags
+              - elasticloadbalancing:ApplySecurityGroupsToLoadBalancer
+              - elasticloadbalancing:AttachLoadBalancerToSubnets
+              - elasticloadbalancing:ConfigureHealthCheck
               - elasticloadbalancing:CreateListener
               - elasticloadbalancing:CreateLoadBalancer
+              - elasticloadbalancing:CreateLoadBalancerListeners
               - elasticloadbalancing:CreateTargetGroup
               - elasticloadbalancing:DeleteLoadBalancer
               - elasticloadbalancing:DeleteTargetGroup
+              - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
               - elasticloadbalancing:DeregisterTargets
               - elasticloadbalancing:Describe*
+              - elasticloadbalancing:DetachLoadBalancerFromSubnets
               - elasticloadbalancing:ModifyListener
               - elasticloadbalancing:ModifyLoadBalancerAttributes
               - elasticloadbalancing:ModifyTargetGroup
               - elasticloadbalancing:ModifyTargetGroupAttributes
+              - elasticloadbalancing:RegisterInstancesWithLoadBalancer
               - elasticloadbalancing:RegisterTargets
               - elasticloadbalancing:RemoveTags
               - elasticloadbalancing:SetSecurityGroups
@@ -104,11 +118,17 @@ Resources:
               - autoscaling:CreateAutoScalingGroup
               - autoscaling:CreateOrUpdateTags
               - autoscaling:DeleteAutoScalingGroup
+              - autoscaling:DeleteLifecycleHook
               - autoscaling:DeleteTags
               - autoscaling:DescribeAutoScalingGroups
               - autoscaling:DescribeInstanceRefreshes
+              - autoscaling:DescribeLifecycleHooks
               - autoscaling:DescribeScalingActivities
+              - autoscaling:PutLifecycleHook
+              - autoscaling:ResumeProcesses
               - autoscaling:StartInstanceRefresh
+              - autoscaling:SuspendProcesses
+              - autoscaling:TerminateInstanceInAutoScalingGroup
               - autoscaling:UpdateAutoScalingGroup
               - ec2:CreateLaunchTemplate
               - ec2:CreateLaunchTemplateVersion
@@ -123,6 +143,26 @@ Resources:
               - secretsmanager:CreateSecret
               - secretsmanager:DeleteSecret
               - secretsmanager:TagResource
+          - Sid: BootstrapParameters
+            Effect: Allow
+            Resource: "arn:*:ssm:*:*:parameter/cluster.x-k8s.io/*"
+            Action: [ssm:AddTagsToResource, ssm:DeleteParameter, ssm:PutParameter]
+          - Sid: IgnitionData
+            Effect: Allow
+            Resource: { "Fn::Sub": "arn:*:s3:::${BucketPrefix}*" }
+            Action:
+              - s3:CreateBucket
+              - s3:DeleteBucket
+              - s3:DeleteObject
+              - s3:GetBucketPolicy
+              - s3:GetBucketTagging
+              # A signed URL reads with the signer's rights.
+              - s3:GetObject
+              - s3:ListBucket
+              - s3:PutBucketPolicy
+              - s3:PutBucketTagging
+              - s3:PutObject
+              - s3:TagResource
           # Which roles can be assumed is up to their trust policies.
           - Sid: RoleIdentities
             Effect: Allow
@@ -134,13 +174,20 @@ Resources:
             Resource:
               - { "Fn::GetAtt": [ControlPlaneRole, Arn] }
               - { "Fn::GetAtt": [NodeRole, Arn] }
+          - Sid: LifecycleHookRoles
+            Effect: Allow
+            Action: [iam:PassRole]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                iam:PassedToService: autoscaling.amazonaws.com
           - Sid: ServiceLinkedRoles
             Effect: Allow
             Action: [iam:CreateServiceLinkedRole]
             Resource: "arn:*:iam::*:role/aws-service-role/*"
             Condition:
               StringEquals:
-                iam:AWSServiceName: [autoscaling.amazonaws.com, elasticloadbalancing.amazonaws.com]
+                iam:AWSServiceName: [autoscaling.amazonaws.com, elasticloadbalancing.amazonaws.com, spot.amazonaws.com]
 
   ControllerRole:
     Type: AWS::IAM::Role
@@ -176,6 +223,10 @@ Resources:
             Effect: Allow
             Resource: "arn:*:secretsmanager:*:*:secret:aws.cluster.x-k8s.io/*"
             Action: [secretsmanager:DeleteSecret, secretsmanager:GetSecretValue]
+          - Sid: BootstrapParameters
+            Effect: Allow
+            Resource: "arn:*:ssm:*:*:parameter/cluster.x-k8s.io/*"
+            Action: [ssm:DeleteParameter, ssm:GetParameter]
           - Sid: Images
             Effect: Allow
             Resource: "*"

@@ -1,7 +1,9 @@
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { EC2 } from "@aws-sdk/client-ec2";
+import { ElasticLoadBalancing } from "@aws-sdk/client-elastic-load-balancing";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
+import { SSM } from "@aws-sdk/client-ssm";
 import { type Gateway, OBSERVER } from "./gateway.ts";
 
 export const KEY_PAIR = "default";
@@ -14,6 +16,8 @@ export const PROFILES = {
 export class AwsAccount {
   readonly ec2;
   readonly elb;
+  readonly classic;
+  readonly ssm;
   readonly autoScaling;
   readonly secretsManager;
 
@@ -22,6 +26,8 @@ export class AwsAccount {
     const config = { endpoint: gateway.url, region: gateway.region, credentials, maxAttempts: 1 };
     this.ec2 = new EC2(config);
     this.elb = new ElasticLoadBalancingV2(config);
+    this.classic = new ElasticLoadBalancing(config);
+    this.ssm = new SSM(config);
     this.autoScaling = new AutoScaling(config);
     this.secretsManager = new SecretsManager(config);
   }
@@ -78,7 +84,7 @@ export class AwsAccount {
     }));
   }
 
-  /** The state of each target of every target group, by instance id. */
+  /** The state of each target of every target group and classic balancer, by instance id. */
   async targets() {
     const states: Record<string, string> = {};
     for (const { TargetGroupArn } of await this.#targetGroups()) {
@@ -88,12 +94,17 @@ export class AwsAccount {
       for (const { Target, TargetHealth } of TargetHealthDescriptions)
         states[Target!.Id!] = TargetHealth!.State!;
     }
+    for (const { LoadBalancerName } of await this.#classicBalancers()) {
+      const { InstanceStates = [] } = await this.classic.describeInstanceHealth({ LoadBalancerName });
+      for (const { InstanceId, State } of InstanceStates) states[InstanceId!] = State!;
+    }
     return states;
   }
 
   async secretNames() {
     const { SecretList = [] } = await this.secretsManager.listSecrets({ MaxResults: 100 });
-    return SecretList.map(({ Name }) => Name!);
+    const { Parameters = [] } = await this.ssm.describeParameters({ MaxResults: 50 });
+    return [...SecretList, ...Parameters].map(({ Name }) => Name!);
   }
 
   /** The id of everything in the account, whoever made it and however it is tagged. */
@@ -123,8 +134,15 @@ export class AwsAccount {
       ),
       ...idsOf((await this.elb.describeLoadBalancers()).LoadBalancers, "LoadBalancerArn"),
       ...idsOf(await this.#targetGroups(), "TargetGroupArn"),
+      ...idsOf(await this.#classicBalancers(), "DNSName"),
+      ...idsOf((await ec2.describeEgressOnlyInternetGateways()).EgressOnlyInternetGateways, "EgressOnlyInternetGatewayId"),
       ...(await this.secretNames()),
+      ...this.gateway.s3.contents,
     ].toSorted();
+  }
+
+  async #classicBalancers() {
+    return (await this.classic.describeLoadBalancers()).LoadBalancerDescriptions ?? [];
   }
 
   async #targetGroups() {

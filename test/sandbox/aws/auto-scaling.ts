@@ -1,5 +1,5 @@
 import { InstanceRefresh } from "./instance-refresh.ts";
-import { type Compute, ScalingGroup } from "./scaling-group.ts";
+import { type Compute, ScalingGroup, templateOf } from "./scaling-group.ts";
 import {
   AwsError,
   listOf,
@@ -34,7 +34,7 @@ export class AutoScaling implements Supplement {
     }
   }
 
-  readonly #answers: Record<string, (params: Params) => object | void> = {
+  readonly #answers: Record<string, (params: Params) => object | void | Promise<void>> = {
     CreateAutoScalingGroup: (params) => {
       const { AutoScalingGroupName: name, MinSize } = params;
       if (this.#groups.has(name))
@@ -42,10 +42,12 @@ export class AutoScaling implements Supplement {
       const settings = this.#checked({
         DesiredCapacity: MinSize,
         DefaultCooldown: 300,
-        ...without(params, /^Tags\./),
+        ...without(params, /^(Tags|LifecycleHookSpecificationList)\./),
       });
       const group = new ScalingGroup(this.compute, name, settings);
       for (const tag of listOf(params, "Tags.member")) group.tags.set(tag.Key, tag);
+      for (const hook of listOf(params, "LifecycleHookSpecificationList.member"))
+        group.hooks.set(hook.LifecycleHookName, hook);
       this.#groups.set(name, group);
       this.#refreshes.set(group, []);
     },
@@ -56,7 +58,9 @@ export class AutoScaling implements Supplement {
       const { MinSize, MaxSize, DesiredCapacity } = { ...group.settings, ...params };
       // New bounds move a size that is not given with them.
       const bounded = Math.min(Math.max(DesiredCapacity, MinSize), MaxSize);
-      group.settings = this.#checked({ ...group.settings, DesiredCapacity: bounded, ...params });
+      const relaunched = templateOf(params).LaunchTemplateId !== undefined;
+      const kept = relaunched ? without(group.settings, /^(LaunchTemplate|MixedInstancesPolicy)\./) : group.settings;
+      group.settings = this.#checked({ ...kept, DesiredCapacity: bounded, ...params });
     },
 
     DeleteAutoScalingGroup: ({ AutoScalingGroupName: name, ForceDelete }) => {
@@ -101,6 +105,42 @@ export class AutoScaling implements Supplement {
       }
     },
 
+    TerminateInstanceInAutoScalingGroup: async ({ InstanceId, ShouldDecrementDesiredCapacity }) => {
+      const isIt = ({ id }: { id: string }) => id === InstanceId;
+      const group = [...this.#groups.values()].find(({ live }) => live.some(isIt));
+      if (!group) throw invalid(`Instance Id not found - No managed instance found for ${InstanceId}`);
+      if (ShouldDecrementDesiredCapacity === "true") {
+        group.settings = this.#checked({ ...group.settings, DesiredCapacity: group.desired - 1 });
+      }
+      await group.terminate(group.live.find(isIt)!);
+    },
+
+    // Hooks are stored, and no instance waits for them.
+    PutLifecycleHook: ({ AutoScalingGroupName: name, ...hook }) => {
+      const { hooks } = this.#named(name);
+      hooks.set(hook.LifecycleHookName, { ...hooks.get(hook.LifecycleHookName), ...hook });
+    },
+
+    DeleteLifecycleHook: ({ AutoScalingGroupName: name, LifecycleHookName }) => {
+      if (!this.#named(name).hooks.delete(LifecycleHookName)) throw invalid("No Lifecycle Hook found");
+    },
+
+    DescribeLifecycleHooks: ({ AutoScalingGroupName: name }) => {
+      const usual = { DefaultResult: "ABANDON", HeartbeatTimeout: 3600 };
+      const member = [...this.#named(name).hooks.values()].map((hook) => ({ ...usual, ...hook }));
+      return { LifecycleHooks: { member } };
+    },
+
+    SuspendProcesses: (params) => {
+      const { suspended } = this.#named(params.AutoScalingGroupName);
+      for (const name of listOf(params, "ScalingProcesses.member")) suspended.add(name);
+    },
+
+    ResumeProcesses: (params) => {
+      const { suspended } = this.#named(params.AutoScalingGroupName);
+      for (const name of listOf(params, "ScalingProcesses.member")) suspended.delete(name);
+    },
+
     StartInstanceRefresh: (params) => {
       const group = this.#named(params.AutoScalingGroupName);
       if (this.#activeRefresh(group)) {
@@ -135,7 +175,7 @@ export class AutoScaling implements Supplement {
   readonly actions = Object.fromEntries(
     Object.entries(this.#answers).map(([action, answer]) => [
       action,
-      (params: Params) => result(action, answer(params) ?? {}),
+      async (params: Params) => result(action, (await answer(params)) ?? {}),
     ]),
   );
 
@@ -160,10 +200,8 @@ export class AutoScaling implements Supplement {
       );
     }
     try {
-      this.compute.templates.resolve(
-        settings["LaunchTemplate.LaunchTemplateId"],
-        settings["LaunchTemplate.Version"],
-      );
+      const { LaunchTemplateId, Version } = templateOf(settings);
+      this.compute.templates.resolve(LaunchTemplateId, Version);
     } catch (error) {
       throw invalid(
         `You must use a valid fully-formed launch template. ${(error as Error).message}`,
@@ -177,16 +215,26 @@ export class AutoScaling implements Supplement {
     const { name, uuid, settings } = group;
     const instances = group.members.map((member) => ({
       InstanceId: member.id,
+      InstanceType: member.type,
       AvailabilityZone: member.zone,
       LifecycleState: group.stateOf(member),
       HealthStatus: "Healthy",
       ProtectedFromScaleIn: member.protected,
       LaunchTemplate: { LaunchTemplateId: member.templateId, Version: member.version },
     }));
+    const policy = under(settings, "MixedInstancesPolicy");
+    const mixed = Object.keys(policy).length > 0 && {
+      LaunchTemplate: {
+        LaunchTemplateSpecification: templateOf(settings),
+        Overrides: { member: listOf(policy, "LaunchTemplate.Overrides.member") },
+      },
+      InstancesDistribution: under(policy, "InstancesDistribution"),
+    };
     return {
       ...without(settings, /\./),
       AutoScalingGroupARN: `arn:aws:autoscaling:${region}:${accountId}:autoScalingGroup:${uuid}:autoScalingGroupName/${name}`,
-      LaunchTemplate: under(settings, "LaunchTemplate"),
+      ...(mixed ? { MixedInstancesPolicy: mixed } : { LaunchTemplate: templateOf(settings) }),
+      SuspendedProcesses: { member: [...group.suspended].map((ProcessName) => ({ ProcessName })) },
       Instances: { member: instances },
       Tags: { member: [...group.tags.values()] },
       Status: group.deleting ? "Delete in progress" : undefined,

@@ -1,5 +1,6 @@
 import type { Backend } from "./backend.ts";
 import type { Instances } from "./instances.ts";
+import type { Ipv6 } from "./ipv6.ts";
 import { AwsError, edited, itemsOf, listOf, result, type Supplement } from "./wire.ts";
 
 interface Registration {
@@ -16,12 +17,14 @@ export class Balancers implements Supplement {
   /** Stands in for every balancer's DNS name, in tests that listen there. */
   address: string | undefined;
   readonly #createdAt = new Map<string, number>();
+  readonly #ipv6Groups = new Set<string>();
   /** By target group, then by instance. */
   readonly #targets = new Map<string, Map<string, Registration>>();
 
   constructor(
     private readonly backend: Backend,
     private readonly instances: Instances,
+    private readonly ipv6: Ipv6,
   ) {}
 
   readonly actions: Supplement["actions"] = {
@@ -37,10 +40,17 @@ export class Balancers implements Supplement {
         for (const balancer of itemsOf(LoadBalancers)) this.#show(balancer);
       }),
 
-    CreateTargetGroup: (_, next) =>
-      edited(next(), ({ TargetGroups }) =>
-        this.#targets.set(itemsOf(TargetGroups)[0].TargetGroupArn, new Map()),
-      ),
+    CreateTargetGroup: ({ IpAddressType }, next) =>
+      edited(next(), ({ TargetGroups }) => {
+        const [{ TargetGroupArn }] = itemsOf(TargetGroups);
+        this.#targets.set(TargetGroupArn, new Map());
+        if (IpAddressType === "ipv6") this.#ipv6Groups.add(TargetGroupArn);
+      }),
+
+    DescribeTags: (params, next) => {
+      if (listOf(params, "ResourceArns.member").length <= 20) return next();
+      throw new AwsError("ValidationError", "At most 20 resources.");
+    },
 
     DeleteTargetGroup: ({ TargetGroupArn }, next) =>
       edited(next(), () => this.#targets.delete(TargetGroupArn)),
@@ -53,6 +63,9 @@ export class Balancers implements Supplement {
             "InvalidTarget",
             `The following targets are not in a running state: '${Id}'`,
           );
+        }
+        if (this.#ipv6Groups.has(params.TargetGroupArn) && !this.ipv6.primaryAddresses.has(Id)) {
+          throw new AwsError("InvalidTarget", `${Id} has no primary IPv6 address.`);
         }
         const registered = targets.has(Id) && targets.get(Id)!.deregisteredAt === undefined;
         if (!registered) targets.set(Id, { port, registeredAt: this.backend.clock.now() });

@@ -61,6 +61,7 @@ export function clientTokens(backend: Backend): Supplement {
   const regional = [
     "CreateNatGateway",
     "CreateRouteTable",
+    "CreateEgressOnlyInternetGateway",
     "CreateLaunchTemplate",
     "CreateLaunchTemplateVersion",
   ];

@@ -6,23 +6,29 @@ import { listenOnLoopback } from "../processes.ts";
 import { AutoScaling } from "./auto-scaling.ts";
 import { type Backend, DELAYS } from "./backend.ts";
 import { Balancers } from "./balancers.ts";
+import { ClassicBalancers } from "./classic-balancers.ts";
 import { clientTokens } from "./client-tokens.ts";
 import { dependencies } from "./dependencies.ts";
 import { enforcing, shippedPolicy } from "./iam.ts";
 import { Instances } from "./instances.ts";
+import { Ipv6 } from "./ipv6.ts";
 import { LaunchTemplates } from "./launch-templates.ts";
 import { NatGateways } from "./nat-gateways.ts";
-import { secretLimits } from "./secrets.ts";
 import { Paging } from "./paging.ts";
+import { S3, s3Call } from "./s3.ts";
+import { parameterLimits, secretLimits } from "./secrets.ts";
 import { portlessRules } from "./security-groups.ts";
+import { Sts } from "./sts.ts";
 import { eventualConsistency } from "./visibility.ts";
 import {
   AwsError,
   type Call,
+  CLASSIC,
   contentOf,
   errorReply,
   type Params,
   type Reply,
+  signingName,
   type Supplement,
   usesJson,
   without,
@@ -39,6 +45,8 @@ const POLICIES = {
 };
 
 export interface LoggedCall extends Call {
+  /** The access key, or the role that it is a session of. */
+  caller: string;
   write: boolean;
   at: number;
   status?: number;
@@ -51,8 +59,20 @@ const VERSIONS: Record<string, string> = {
   ec2: "2016-11-15",
   autoscaling: "2011-01-01",
   elasticloadbalancing: "2015-12-01",
+  [CLASSIC]: "2012-06-01",
   iam: "2010-05-08",
 };
+
+function decode(request: IncomingMessage, body: string): { key: string; call: Call } {
+  // A signed URL has its credential in the query.
+  const signature = request.headers.authorization ?? decodeURIComponent(request.url ?? "");
+  const [, key = "", signedAs = ""] = /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(signature) ?? [];
+  if (signedAs === "s3") return { key, call: { service: signedAs, ...s3Call(request, body) } };
+  const params = usesJson(signedAs) ? JSON.parse(body) : Object.fromEntries(new URLSearchParams(body));
+  const service = params.Version === VERSIONS[CLASSIC] ? CLASSIC : signedAs;
+  const action = params.Action ?? String(request.headers["x-amz-target"]).split(".")[1];
+  return { key, call: { service, action, params: without(params, /^(Action|Version)$/) } };
+}
 
 /** One AWS account in one region: moto, with its calls counted and its gaps filled. */
 export class Gateway implements Backend {
@@ -62,6 +82,8 @@ export class Gateway implements Backend {
   readonly calls: LoggedCall[] = [];
   readonly natGateways;
   readonly balancers;
+  readonly sts = new Sts(this);
+  readonly s3 = new S3(this);
   readonly consoles;
   readonly paging = new Paging();
   url = "";
@@ -83,18 +105,24 @@ export class Gateway implements Backend {
     const [instances, templates] = [new Instances(this), new LaunchTemplates(this)];
     this.consoles = instances.consoles;
     this.natGateways = new NatGateways(this);
-    this.balancers = new Balancers(this, instances);
+    const ipv6 = new Ipv6(this);
+    this.balancers = new Balancers(this, instances, ipv6);
     this.#conceal = eventualConsistency(this);
     this.#supplements = [
       clientTokens(this),
       dependencies(this),
       new AutoScaling({ backend: this, instances, templates }),
+      ipv6,
       instances,
       templates,
       this.natGateways,
       this.balancers,
       portlessRules(),
       secretLimits(),
+      parameterLimits(),
+      new ClassicBalancers(this, instances, this.balancers),
+      this.sts,
+      this.s3,
     ];
   }
 
@@ -124,28 +152,21 @@ export class Gateway implements Backend {
 
   async #serve(request: IncomingMessage, response: ServerResponse) {
     try {
-      const [, key, service = ""] =
-        /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(request.headers.authorization ?? "") ?? [];
-      const body = await text(request);
-      const params = usesJson(service)
-        ? JSON.parse(body)
-        : Object.fromEntries(new URLSearchParams(body));
-      const action = params.Action ?? String(request.headers["x-amz-target"]).split(".")[1];
-      const call = { service, action, params: without(params, /^(Action|Version)$/) };
+      const { key, call } = decode(request, await text(request));
       const reply = await (key === OBSERVER ? this.#inTurn(call) : this.#counted(call, key));
       if (!reply) throw new Error("the reply is to be lost");
-      const type = usesJson(service) ? "application/x-amz-json-1.1" : "text/xml";
+      const type = usesJson(call.service) ? "application/x-amz-json-1.1" : "text/xml";
       response.writeHead(reply.status, { "content-type": type }).end(reply.body);
     } catch {
       response.destroy();
     }
   }
 
-  async #counted(call: Call, key: string | undefined) {
-    const write = !/^(Describe|Get|List)/.test(call.action);
-    const entry: LoggedCall = { ...call, write, at: this.clock.now() };
+  async #counted(call: Call, key: string) {
+    const write = !/^(Describe|Get|List|AssumeRole)/.test(call.action);
+    const entry: LoggedCall = { ...call, caller: this.sts.callerOf(key), write, at: this.clock.now() };
     this.calls.push(entry);
-    let fault: Fault = this.policies[key === NODE ? "node" : "controller"](call);
+    let fault: Fault = this.sts.authenticate(key, call) ?? this.policies[key === NODE ? "node" : "controller"](call);
     for (const interceptor of this.#interceptors) fault ??= await interceptor(call);
     const reply =
       fault instanceof AwsError
@@ -189,7 +210,7 @@ export class Gateway implements Backend {
     const response = await fetch(this.motoUrl, {
       method: "POST",
       headers: {
-        authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20260101/${this.region}/${service}/aws4_request`,
+        authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20260101/${this.region}/${signingName(service)}/aws4_request`,
         "x-moto-account-id": this.accountId,
         ...(json && {
           "x-amz-target": `${service}.${action}`,

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { readManifests } from "../kubernetes.ts";
-import { AwsError, type Call } from "./wire.ts";
+import { AwsError, type Call, signingName } from "./wire.ts";
 
-/** IAM, as far as actions and the names of secrets go. Other resources and conditions are not judged. */
+/** IAM, as far as actions and the names of secrets and parameters go. Other resources and conditions are not judged. */
 
 export interface Statement {
   Effect: string;
@@ -29,27 +29,37 @@ const TAGGING: Record<string, string> = {
   autoscaling: "autoscaling:CreateOrUpdateTags",
   elasticloadbalancing: "elasticloadbalancing:AddTags",
   secretsmanager: "secretsmanager:TagResource",
+  ssm: "ssm:AddTagsToResource",
+  s3: "s3:TagResource",
+};
+
+/** Calls that need another permission than their name says, or none. */
+const PERMISSIONS: Record<string, string[]> = {
+  "s3:ListObjectsV2": ["s3:ListBucket"],
+  "sts:GetCallerIdentity": [],
 };
 
 /** The call's own action, and those that AWS checks for what it carries. */
-function actionsOf({ service, action, params }: Call) {
+function actionsOf({ action, params, ...call }: Call) {
+ const service = signingName(call.service);
   const has = (pattern: RegExp) => Object.keys(params).some((name) => pattern.test(name));
-  const tagsOnCreate = /^(Create|Run|Allocate)/.test(action) && has(/^(Tags|TagSpecification)\b/);
+  const tagsOnCreate = /^(Create|Run|Allocate|PutParameter)/.test(action) && has(/^(Tags|TagSpecification)\b/);
   // A group is checked for the launches that it will make.
   const launches = service === "autoscaling" && has(/LaunchTemplate\./);
   return [
-    `${service}:${action}`,
+    ...(PERMISSIONS[`${service}:${action}`] ?? [`${service}:${action}`]),
     ...(tagsOnCreate && TAGGING[service] ? [TAGGING[service]] : []),
     ...(launches ? ["ec2:RunInstances"] : []),
-    ...(launches || has(/^IamInstanceProfile\./) ? ["iam:PassRole"] : []),
+    ...(launches || has(/^IamInstanceProfile\.|RoleARN$/) ? ["iam:PassRole"] : []),
   ];
 }
 
 /** For `Gateway.intercept`: denies what the statements do not allow. */
 export function enforcing(statements: Statement[]) {
   return (call: Call) => {
-    const secret = call.service === "secretsmanager" && (call.params.SecretId ?? call.params.Name);
-    const arn = `arn:aws:secretsmanager:region:account:secret:${secret}`;
+    const kind = { secretsmanager: "secret:", ssm: "parameter" }[call.service];
+    const secret = kind && (call.params.SecretId ?? call.params.Name);
+    const arn = `arn:aws:${call.service}:region:account:${kind}${secret}`;
     const denied = actionsOf(call).find(
       (action) =>
         !statements.some(

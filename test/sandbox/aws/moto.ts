@@ -3,12 +3,21 @@ import { join } from "node:path";
 import { freePorts, Program, scratchFolder } from "../processes.ts";
 import type { Programs } from "../programs.ts";
 
-/** Made-up images, named and owned like those that the CAPA project publishes. */
+/** Made-up images, named and owned like those that the CAPA project and Canonical publish. */
 export const IMAGES = {
   older: image("ami-000000000000000a1", "v1.34.3-100", "2026-01-01"),
   current: image("ami-000000000000000a2", "v1.34.3-200", "2026-02-01"),
   arm: image("ami-000000000000000a3", "v1.34.3-300", "2026-03-01", "arm64"),
   upgrade: image("ami-000000000000000a4", "v1.35.0-100", "2026-04-01"),
+  flatcar: {
+    ...image("ami-000000000000000a5", "", "2026-02-01"),
+    name: "capa-ami-flatcar-stable-v1.34.3-100",
+  },
+  bastion: {
+    ...image("ami-000000000000000a6", "", "2026-02-01"),
+    name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260201",
+    owner_id: "099720109477",
+  },
 };
 
 function image(id: string, suffix: string, day: string, architecture = "x86_64") {

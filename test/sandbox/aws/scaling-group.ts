@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Backend } from "./backend.ts";
 import type { Instances } from "./instances.ts";
 import type { LaunchTemplates } from "./launch-templates.ts";
-import { AwsError, itemsOf, type Params } from "./wire.ts";
+import { AwsError, itemsOf, listOf, type Params, under } from "./wire.ts";
 
 const RETRY_LAUNCH_MS = 60_000;
 
@@ -12,6 +12,7 @@ export interface GroupMember {
   subnet: string;
   templateId: string;
   version: number;
+  type: string;
   launchedAt: number;
   protected: boolean;
 }
@@ -22,12 +23,20 @@ export interface Compute {
   templates: LaunchTemplates;
 }
 
+/** Which a group names directly, or in its mixed instances policy. */
+export function templateOf(settings: Params) {
+  const mixed = under(settings, "MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification");
+  return { ...under(settings, "LaunchTemplate"), ...mixed };
+}
+
 /** One Auto Scaling group, which keeps its size with real instances in moto. */
 export class ScalingGroup {
   readonly uuid = randomUUID();
   readonly tags = new Map<string, Params>();
   /** Newest first. */
   readonly activities: Params[] = [];
+  readonly hooks = new Map<string, Params>();
+  readonly suspended = new Set<string>();
   members: GroupMember[] = [];
   deleting = false;
   #noLaunchBefore = 0;
@@ -56,9 +65,10 @@ export class ScalingGroup {
   async keepSize(surge = 0) {
     const { backend, instances } = this.compute;
     const expendable = this.live.filter((member) => this.deleting || !member.protected);
-    const excess = Math.max(0, this.live.length - this.desired - surge);
+    const frozen = this.suspended.has("Terminate") && !this.deleting;
+ const excess = frozen ? 0 : Math.max(0, this.live.length - this.desired - surge);
     for (const member of expendable.slice(0, excess)) await this.terminate(member);
-    while (this.live.length < this.desired + surge && backend.clock.now() >= this.#noLaunchBefore) {
+    while (!this.suspended.has("Launch") && this.live.length < this.desired + surge && backend.clock.now() >= this.#noLaunchBefore) {
       await this.#launch();
     }
     this.members = this.members.filter(
@@ -78,19 +88,20 @@ export class ScalingGroup {
       id.trim(),
     );
     const subnet = subnets.toSorted((a, b) => load(a) - load(b))[0]!;
-    const templateId = this.settings["LaunchTemplate.LaunchTemplateId"];
+    const { LaunchTemplateId: templateId, Version } = templateOf(this.settings);
     try {
       const { number: version, data } = templates.resolve(
         templateId,
-        this.settings["LaunchTemplate.Version"],
+        Version,
       );
       const reply = await backend.ask("ec2", "RunInstances", {
         ...data,
+        ...this.#mix(),
         SubnetId: subnet,
         MinCount: 1,
         MaxCount: 1,
       });
-      const [{ instanceId: id, placement }] = itemsOf(reply.instancesSet);
+      const [{ instanceId: id, instanceType: type, placement }] = itemsOf(reply.instancesSet);
       const launchedAt = backend.clock.now();
       this.members.push({
         id,
@@ -98,6 +109,7 @@ export class ScalingGroup {
         subnet,
         templateId,
         version,
+        type,
         launchedAt,
         protected: false,
       });
@@ -111,6 +123,18 @@ export class ScalingGroup {
         StatusMessage,
       });
     }
+  }
+
+  /** The first type always has capacity. The on-demand share is rounded up. */
+  #mix(): Params {
+    const policy = under(this.settings, "MixedInstancesPolicy");
+    const [first] = listOf(policy, "LaunchTemplate.Overrides.member");
+    const { OnDemandBaseCapacity: base = 0, OnDemandPercentageAboveBaseCapacity: share = 100 } =
+      under(policy, "InstancesDistribution");
+    const onDemandAmong = (count: number) =>
+      Math.min(count, base) + Math.ceil((Math.max(0, count - base) * share) / 100);
+    const spot = onDemandAmong(this.live.length + 1) === onDemandAmong(this.live.length);
+    return { ...first, ...(spot && { "InstanceMarketOptions.MarketType": "spot" }) };
   }
 
   #record(Description: string, status: Params) {

@@ -14,3 +14,17 @@ export function secretLimits(): Supplement {
     },
   };
 }
+
+const MAX_STANDARD_PARAMETER = 4096;
+
+export function parameterLimits(): Supplement {
+  return {
+    service: "ssm",
+    actions: {
+      PutParameter({ Value }, next) {
+        if (Value.length <= MAX_STANDARD_PARAMETER) return next();
+        throw new AwsError("ValidationException", `A standard parameter holds ${MAX_STANDARD_PARAMETER} characters.`);
+      },
+    },
+  };
+}

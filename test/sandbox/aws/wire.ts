@@ -8,7 +8,7 @@ export interface Call {
   /** As in a request's signature: `ec2`, `autoscaling`, `elasticloadbalancing`, and so on. */
   service: string;
   action: string;
-  /** Flat, as on the wire: `Filter.1.Name`. For Secrets Manager, the JSON body. */
+  /** Flat, as on the wire: `Filter.1.Name`. For Secrets Manager and SSM, the JSON body. */
   params: Params;
 }
 
@@ -37,7 +37,12 @@ export class AwsError extends Error {
   }
 }
 
-export const usesJson = (service: string) => service === "secretsmanager";
+/** Classic balancers sign as `elasticloadbalancing` too, and differ only in their API version. */
+export const CLASSIC = "classic";
+
+export const signingName = (service: string) => (service === CLASSIC ? "elasticloadbalancing" : service);
+
+export const usesJson = (service: string) => service === "secretsmanager" || service === "ssm";
 
 const parser = new XMLParser({
   parseTagValue: false,
@@ -59,6 +64,7 @@ export function result(action: string, content: object = {}) {
 export function errorReply(service: string, { code, message, status }: AwsError): Reply {
   if (usesJson(service)) return { status, body: JSON.stringify({ __type: code, message }) };
   const Error = { Code: code, Message: message };
+  if (service === "s3") return xml({ Error }, status);
   return xml(
     service === "ec2" ? { Response: { Errors: { Error } } } : { ErrorResponse: { Error } },
     status,

@@ -1,0 +1,78 @@
+import { randomInt } from "node:crypto";
+import type { Backend } from "./backend.ts";
+import type { Balancers } from "./balancers.ts";
+import type { Instances } from "./instances.ts";
+import { AwsError, CLASSIC, edited, flatList, itemsOf, listOf, result, type Supplement } from "./wire.ts";
+
+const MAX_NAMES_PER_DESCRIBE_TAGS = 20;
+
+/** Classic balancers with zones, a DNS name for each life, and members that take time to serve. */
+export class ClassicBalancers implements Supplement {
+  readonly service = CLASSIC;
+  readonly #lives = new Map<string, { serial: number; registeredAt: Map<string, number> }>();
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly instances: Instances,
+    /** Its failing instances and its address hold for both kinds. */
+    private readonly modern: Balancers,
+  ) {}
+
+  readonly actions: Supplement["actions"] = {
+    CreateLoadBalancer: ({ LoadBalancerName: name }, next) =>
+      edited(next(), (content) => {
+        this.#lives.set(name, { serial: randomInt(1e9), registeredAt: new Map() });
+        content.DNSName = this.#hostOf(name);
+      }),
+
+    DeleteLoadBalancer: ({ LoadBalancerName: name }, next) => edited(next(), () => this.#lives.delete(name)),
+
+    DescribeLoadBalancers: (_, next) =>
+      edited(next(), async ({ LoadBalancerDescriptions }) => {
+        for (const balancer of itemsOf(LoadBalancerDescriptions)) {
+          const ids = flatList("SubnetId", itemsOf(balancer.Subnets));
+          const { subnetSet } = await this.backend.ask("ec2", "DescribeSubnets", ids);
+          balancer.AvailabilityZones = { member: itemsOf(subnetSet).map((each) => each.availabilityZone) };
+          balancer.DNSName = this.#hostOf(balancer.LoadBalancerName);
+        }
+      }),
+
+    DescribeTags: (params, next) => {
+      if (listOf(params, "LoadBalancerNames.member").length <= MAX_NAMES_PER_DESCRIBE_TAGS) return next();
+      throw new AwsError("ValidationError", `At most ${MAX_NAMES_PER_DESCRIBE_TAGS} names.`);
+    },
+
+    RegisterInstancesWithLoadBalancer: (params) => {
+      const { registeredAt } = this.#lifeOf(params.LoadBalancerName);
+      for (const { InstanceId: id } of listOf(params, "Instances.member")) {
+        if (!registeredAt.has(id)) registeredAt.set(id, this.backend.clock.now());
+      }
+      return result("RegisterInstancesWithLoadBalancer");
+    },
+
+    DeregisterInstancesFromLoadBalancer: (params) => {
+      const { registeredAt } = this.#lifeOf(params.LoadBalancerName);
+      for (const { InstanceId } of listOf(params, "Instances.member")) registeredAt.delete(InstanceId);
+      return result("DeregisterInstancesFromLoadBalancer");
+    },
+
+    DescribeInstanceHealth: ({ LoadBalancerName: name }) => {
+      const { clock, delays } = this.backend;
+      const member = [...this.#lifeOf(name).registeredAt].map(([InstanceId, at]) => {
+        const up = this.instances.phaseOf(InstanceId) === "started" && !this.modern.failing.has(InstanceId);
+        return { InstanceId, State: up && clock.now() >= at + delays.targetHealthy ? "InService" : "OutOfService" };
+      });
+      return result("DescribeInstanceHealth", { InstanceStates: { member } });
+    },
+  };
+
+  #lifeOf(name: string) {
+    const life = this.#lives.get(name);
+    if (!life) throw new AwsError("LoadBalancerNotFound", `There is no load balancer ${name}.`);
+    return life;
+  }
+
+  #hostOf(name: string) {
+    return this.modern.address ?? `${name}-${this.#lifeOf(name).serial}.${this.backend.region}.elb.amazonaws.com`;
+  }
+}
