@@ -3,6 +3,8 @@ import { awsCluster } from "../../providers/aws/api/cluster.ts";
 import { awsMachine } from "../../providers/aws/api/machine.ts";
 import { awsMachinePool } from "../../providers/aws/api/pool.ts";
 import { awsProvider } from "../../providers/aws/provider.ts";
+import { clusters } from "../../src/capi/core.ts";
+import type { Resource } from "../../src/kube/objects.ts";
 import { AwsAccount, KEY_PAIR, PROFILES } from "../sandbox/aws/account.ts";
 import type { DELAYS } from "../sandbox/aws/backend.ts";
 import { Gateway } from "../sandbox/aws/gateway.ts";
@@ -67,4 +69,22 @@ export async function awsClusterWorld(
 
 export function tagsOn(resource: { Tags?: { Key?: string; Value?: string }[] } | undefined) {
   return Object.fromEntries((resource?.Tags ?? []).map(({ Key, Value }) => [Key, Value]));
+}
+
+/** Restarts the manager, and resolves to the writes that it then makes to the cloud. */
+export async function writesAfterRestart({ world, record }: Awaited<ReturnType<typeof awsWorld>>) {
+  const { writes } = record();
+  await (await world.start()).quiet();
+  return writes();
+}
+
+export async function deleteCluster({ world }: { world: World }) {
+  await world.delete(clusters, "demo");
+  await world.untilGone(clusters, "demo");
+}
+
+export async function messageOf(world: World, kind: Resource<any>, name: string) {
+  await world.quiet();
+  const { reason, message } = await world.condition(kind, name);
+  return `${reason}: ${message}`;
 }

@@ -19,6 +19,7 @@ import { tagList } from "../tags.ts";
 import { FOLLOWS_TEMPLATE, GROUP, type Pool, TEMPLATE } from "./inventory.ts";
 import { launchesAsWanted, launchingOf } from "./launching.ts";
 import { hooksOf, planHooks, planSuspensions } from "./options.ts";
+import { checkOverrides } from "./template.ts";
 
 type Settings = Omit<UpdateAutoScalingGroupType, "AutoScalingGroupName">;
 
@@ -143,11 +144,12 @@ async function planUpdates(pool: Pool, group: AutoScalingGroup, want: PoolWant):
 
   const follows = template && launchesAsWanted(group, pool.object.spec, template.LaunchTemplateId!);
   if (!follows && (template || want.template)) {
-    steps.push({
-      ...update("the launch template", (context) => following(pool, context)),
-      key: FOLLOWS_TEMPLATE,
-      needs: [TEMPLATE],
+    const follow = update("the launch template", (context) => following(pool, context));
+    const checked = await orHold(FOLLOWS_TEMPLATE, async () => {
+      await checkOverrides(pool);
+      return [{ ...follow, key: FOLLOWS_TEMPLATE, needs: [TEMPLATE] }];
     });
+    steps.push(...checked);
   }
 
   const moves = await orHold("group/subnets", async () => {

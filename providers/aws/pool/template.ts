@@ -34,7 +34,8 @@ export interface Resolved {
 }
 
 /** One image serves every type of the group. */
-async function checkOverrides({ site: { aws }, object }: Pool): Promise<void> {
+export async function checkOverrides({ site: { aws }, object }: Pool): Promise<void> {
+ if (!object.spec.mixedInstancesPolicy) return;
   const usual = await architectureOf(aws, instanceSpecOf(object.spec).instanceType!, PATH);
   for (const [index, type] of overrideTypesOf(object.spec).entries()) {
     const path = `spec.mixedInstancesPolicy.overrides[${index}]`;

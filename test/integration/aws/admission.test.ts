@@ -42,8 +42,8 @@ test("an unimplemented field is stored untouched", async () => {
   const put = await applier();
   const spec = {
     ...WORKER,
-    spotMarketOptions: { maxPrice: "0.1" },
-    cpuOptions: { nestedVirtualization: "enabled" },
+    elasticIpPool: { publicIpv4Pool: "ipv4pool-ec2-1" },
+    dynamicHostAllocation: { tags: { team: "lab" } },
   };
   expect((await put("AWSMachine", spec)).spec).toMatchObject(spec);
 });

@@ -68,6 +68,28 @@ test("with the real AWS CLI, the boot script assembles the data at the path that
   ).toEqual([]);
 });
 
+test("with the real AWS CLI, the boot script fetches and deletes parameters from SSM too", async () => {
+  const { world, gateway, aws, instanceIdOf } = await awsClusterWorld();
+  const data = joinData(newToken(), `echo ${randomBytes(4000).toString("base64")}`);
+  const spec = { ...WORKER, cloudInit: { secureSecretsBackend: "ssm-parameter-store" } };
+  await world.addMachine("m", spec, { data });
+  await world.untilReady(awsMachine, "m");
+  expect(await aws.secretNames()).toEqual(Array(2).fill(expect.stringMatching(/^\/cluster\.x-k8s\.io\//)));
+
+  const userData = await aws.userDataOf(await instanceIdOf("m"));
+  const { root, boot } = instanceWith(userData, dirname(inject("sandbox").programs.aws), {
+    AWS_ENDPOINT_URL: gateway.url,
+    AWS_ACCESS_KEY_ID: NODE,
+  });
+  // The node is kept from deleting one of them, which leaves that to the manager.
+  gateway.inject("DeleteParameter", new AwsError("AccessDeniedException", "No."), 1);
+  expect((await boot()).code).toBe(0);
+  expect(readFileSync(join(root, "etc/secret-userdata.txt"), "utf8")).toBe(data);
+  expect(await aws.secretNames()).toHaveLength(1);
+  await world.join("m");
+  await world.until(async () => (await aws.secretNames()).length === 0);
+});
+
 test("a script that cannot fetch fails and leaves no file, and its arguments stay text", async () => {
   const tools = scratchFolder();
   writeFileSync(
@@ -76,7 +98,7 @@ test("a script that cannot fetch fails and leaves no file, and its arguments sta
     { mode: 0o700 },
   );
   const awkward = `it's $(touch ${tools}/ran) "x"`;
-  const { root, boot } = instanceWith(bootScript("us-east-1", [awkward]), tools);
+  const { root, boot } = instanceWith(bootScript("us-east-1", [awkward], "secrets-manager"), tools);
   expect((await boot()).code).not.toBe(0);
   expect(readdirSync(join(root, "etc"))).toEqual([]);
   expect(readFileSync(join(tools, "arguments"), "utf8").split("\n")).toContain(awkward);

@@ -201,7 +201,7 @@ test("bad machines name the field and the cause, are retried slowly, and hold up
     ["lookup", { imageLookupBaseOS: "plan9" }, /^spec\.ami: .* named capa-ami-plan9-\?1\.34\.3-\*/],
     ["key", { sshKeyName: "lost" }, /spec\.sshKeyName: .*'lost'/],
     ["subnet", { subnet: { id: "subnet-0" } }, /^spec\.subnet matches nothing/],
-    ["spot", { spotMarketOptions: {} }, /^spec\.spotMarketOptions is not implemented/],
+    ["hosted", { dynamicHostAllocation: {} }, /^spec\.dynamicHostAllocation is not implemented/],
   ];
   const { calls } = record();
   for (const [name, spec] of cases) await world.addMachine(name, { ...WORKER, ...spec });

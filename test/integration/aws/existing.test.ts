@@ -1,0 +1,132 @@
+import { expect, test } from "vitest";
+import { clusters, machines } from "../../../src/capi/core.ts";
+import { existingVpc } from "../../support/aws-existing-vpc.ts";
+import {
+  awsCluster, awsMachine, awsMachinePool, awsWorld, deleteCluster, messageOf, NLB, POOL, WORKER, writesAfterRestart,
+} from "../../support/aws-world.ts";
+
+const region = "us-east-1";
+const QUICK = { balancer: 0, instanceStart: 0, instanceShutdown: 0 };
+
+test("promise 8: an existing VPC, with its group and interface, is exactly as it was after a cluster behind an internal classic balancer", async () => {
+  const setting = await awsWorld(QUICK);
+  const { world, aws, instanceIdOf } = setting;
+  const vpc = await existingVpc(aws);
+  const { NetworkInterface } = await aws.ec2.createNetworkInterface({ SubnetId: vpc.inner, Groups: [vpc.group] });
+  const networkInterfaces = [NetworkInterface!.NetworkInterfaceId!];
+  const before = [await vpc.describe(), await aws.everything()];
+
+  await world.addCluster({
+    region,
+    network: { ...vpc.network, securityGroupOverrides: { lb: vpc.group } },
+    controlPlaneLoadBalancer: { scheme: "internal", healthCheckProtocol: "HTTPS" },
+  });
+  await world.addMachine("first", WORKER, { controlPlane: "init" });
+  await world.addMachine("joiner", WORKER, { controlPlane: "join" });
+  await world.addMachine("wired", { ...WORKER, networkInterfaces });
+  await world.addPool("pool", POOL, { replicas: 1 });
+  await world.untilReady(awsMachinePool, "pool");
+  await world.untilReady(awsMachine, "wired");
+
+  const [balancer] = (await aws.classic.describeLoadBalancers()).LoadBalancerDescriptions!;
+  expect(balancer).toMatchObject({
+    LoadBalancerName: "demo-apiserver",
+    Scheme: "internal",
+    Subnets: [vpc.inner],
+    HealthCheck: { Target: "HTTPS:6443/readyz" },
+    ListenerDescriptions: [{ Listener: { LoadBalancerPort: 6443, InstancePort: 6443 } }],
+  });
+  const { spec, status } = await world.get(awsCluster, "demo");
+  expect([spec.controlPlaneEndpoint.host, status.failureDomains, spec.network.subnets]).toMatchObject([
+    balancer!.DNSName,
+    [{ name: "us-east-1b", controlPlane: true }],
+    [{ resourceID: vpc.inner, isPublic: false }, { resourceID: vpc.outer, isPublic: true }],
+  ]);
+  expect((await aws.instances()).map(({ SubnetId }) => SubnetId)).toEqual(Array(4).fill(vpc.inner));
+  const wired = await aws.ec2.describeNetworkInterfaces({ NetworkInterfaceIds: networkInterfaces });
+  expect(wired.NetworkInterfaces![0]!.Groups!.map(({ GroupName }) => GroupName!).toSorted()).toEqual(["demo-node", "theirs"]);
+
+  expect(Object.keys(await aws.targets()), "promise 4").toEqual([await instanceIdOf("first")]);
+  await world.setApiServerHealth("joiner", "True");
+  await world.quiet();
+  expect(Object.keys(await aws.targets())).toHaveLength(2);
+  await world.patch(awsCluster, "demo", {
+    spec: { additionalTags: { team: "lab" }, controlPlaneLoadBalancer: { additionalSecurityGroups: [vpc.group] } },
+  });
+  await world.quiet();
+  expect((await aws.classic.describeLoadBalancers()).LoadBalancerDescriptions![0]!.SecurityGroups).toContain(vpc.group);
+  expect(await writesAfterRestart(setting)).toEqual([]);
+
+  await deleteCluster(setting);
+  expect([await vpc.describe(), await aws.everything()]).toEqual(before);
+});
+
+test("an existing balancer gets members and nothing else, also from an externally managed cluster", async () => {
+  const setting = await awsWorld(QUICK);
+  const { world, aws, record, instanceIdOf } = setting;
+  const { VpcId, inner, network, group } = await existingVpc(aws);
+  const [balancer] = (await aws.elb.createLoadBalancer({ Name: "mine", Type: "network", Subnets: [inner] })).LoadBalancers!;
+  const [{ TargetGroupArn } = {}] = (await aws.elb.createTargetGroup({ Name: "api", VpcId, Protocol: "TCP", Port: 6443 })).TargetGroups!;
+  const before = await aws.everything();
+  const spec = { region, network, controlPlaneLoadBalancer: { loadBalancerType: "nlb", name: "mine" } };
+  const { calls } = record();
+
+  await world.addCluster(spec);
+  expect(await messageOf(world, awsCluster, "demo")).toMatch(/^InvalidSpec: .*mine has no listener on port 6443/);
+  await aws.elb.createListener({
+    LoadBalancerArn: balancer!.LoadBalancerArn, Protocol: "TCP", Port: 6443, DefaultActions: [{ Type: "forward", TargetGroupArn }],
+  });
+  await world.addMachine("m", WORKER, { controlPlane: "init" });
+  await world.untilReady(awsMachine, "m");
+  expect((await world.get(awsCluster, "demo")).spec.controlPlaneEndpoint.host).toBe(balancer!.DNSName);
+  expect(Object.keys(await aws.targets())).toEqual([await instanceIdOf("m")]);
+  await deleteCluster(setting);
+  expect(calls().flatMap(({ service, write, action }) => (write && service.startsWith("elastic") ? action : []))).toEqual(["RegisterTargets", "DeregisterTargets"]);
+
+  await world.create(awsCluster, "demo", { spec }, { annotations: { "cluster.x-k8s.io/managed-by": "terraform" } });
+  await world.patch(awsCluster, "demo", { status: { initialization: { provisioned: true } } }, "status");
+  world.kubeWrites.length = 0;
+  await world.addCluster();
+  await world.addMachine("n", { ...WORKER, additionalSecurityGroups: [{ id: group }] }, { controlPlane: "init" });
+  await world.untilReady(awsMachine, "n");
+  expect(await aws.instances()).toMatchObject([{ SubnetId: inner, NetworkInterfaces: [{ Groups: [{ GroupId: group }] }] }]);
+  expect(Object.keys(await aws.targets())).toEqual([await instanceIdOf("n")]);
+  await deleteCluster(setting);
+  expect(world.kubeWrites.filter((write) => write.includes("/awsclusters/"))).toEqual([]);
+  expect([await aws.everything(), await world.list(machines)]).toEqual([before, []]);
+});
+
+test("what does not fit an existing VPC is named before anything is created", async () => {
+  const { world, aws, record } = await awsWorld(QUICK);
+  const [vpc, other] = [await existingVpc(aws), await existingVpc(aws, "172.21")];
+  const { writes } = record();
+  await world.addCluster({ ...NLB, network: { vpc: { id: vpc.VpcId } } });
+  const says = async (spec: object) => {
+    await world.patch(awsCluster, "demo", { spec });
+    return messageOf(world, awsCluster, "demo");
+  };
+  expect(await says({})).toContain("InvalidSpec: spec.network.subnets must list the subnets");
+  expect(await says({ network: { subnets: [{ id: vpc.inner }, { id: other.outer }] } })).toBe(
+    `InvalidSpec: spec.network.subnets[1]: ${other.outer} is in ${other.VpcId}, not in ${vpc.VpcId}`,
+  );
+  expect(await says({ network: { subnets: [{ id: vpc.inner }] } })).toContain("internet-facing needs a public subnet");
+  expect(await says({ network: { ...vpc.network, securityGroupOverrides: { node: other.group } } })).toContain(
+    "InvalidSpec: spec.network.securityGroupOverrides.node matches nothing in the cluster's VPC",
+  );
+  await aws.ec2.createSecurityGroup({ VpcId: vpc.VpcId, GroupName: "demo-node", Description: "x" });
+  expect(await says({ network: { securityGroupOverrides: null } })).toContain("NameConflict: security group demo-node exists");
+  await world.delete(clusters, "demo");
+  await world.untilGone(clusters, "demo");
+  expect(writes()).toEqual([]);
+});
+
+test("a classic balancer that vanishes from behind the user's own DNS name is reported, and not made again", async () => {
+  const setting = await awsWorld(QUICK);
+  const { world, aws } = setting;
+  const { network } = await existingVpc(aws);
+  await world.addCluster({ region, network, controlPlaneEndpoint: { host: "api.invalid", port: 6443 } });
+  await world.untilReady(awsCluster, "demo");
+  await aws.classic.deleteLoadBalancer({ LoadBalancerName: "demo-apiserver" });
+  expect(await writesAfterRestart(setting)).toEqual([]);
+  expect(await messageOf(world, awsCluster, "demo")).toMatch(/^BalancerLost: .*keelson.dev\/balancer-host/);
+});
