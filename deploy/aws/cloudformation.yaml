@@ -187,7 +187,12 @@ Resources:
             Resource: "arn:*:iam::*:role/aws-service-role/*"
             Condition:
               StringEquals:
-                iam:AWSServiceName: [autoscaling.amazonaws.com, elasticloadbalancing.amazonaws.com, spot.amazonaws.com]
+                iam:AWSServiceName:
+                  [
+                    autoscaling.amazonaws.com,
+                    elasticloadbalancing.amazonaws.com,
+                    spot.amazonaws.com,
+                  ]
 
   ControllerRole:
     Type: AWS::IAM::Role

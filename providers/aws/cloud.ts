@@ -39,7 +39,8 @@ export class AwsCloud implements Cloud<AWSClusterSpec, AWSMachineSpec, AWSMachin
 
     const site = { aws, cluster, spec, reads };
     // Somebody else's cluster has a balancer for us to fill only if the spec names it.
-    const balanced = type !== "disabled" && (!cluster.external || spec.controlPlaneLoadBalancer?.name);
+    const balanced =
+      type !== "disabled" && (!cluster.external || spec.controlPlaneLoadBalancer?.name);
     return {
       budget: aws.budget,
       cluster: () => observeCluster(site),

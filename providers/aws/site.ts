@@ -50,7 +50,7 @@ export function sharedReadsOf(aws: Account, cluster: ClusterScope<AWSClusterSpec
   return {
     instances: new SharedRead(aws.clock, () => describeInstances(client, ownedBy(clusterId))),
     targets: new SharedRead(aws.clock, () => readTargets(aws, cluster)),
- survey: new Survey(aws.clock),
+    survey: new Survey(aws.clock),
     placement: new SharedRead(aws.clock, async () => {
       const [subnets, groups] = await Promise.all([
         collect(paginateDescribeSubnets({ client }, query()), "Subnets"),

@@ -25,3 +25,4 @@ export const PAUSED = "cluster.x-k8s.io/paused";
 export const MANAGED_BY = "cluster.x-k8s.io/managed-by";
 export const REPLICAS_MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by";
 export const PRE_DRAIN_HOOK = "pre-drain.delete.hook.machine.cluster.x-k8s.io/keelson";
+export const DELETE_MACHINE = "cluster.x-k8s.io/delete-machine";

@@ -1,15 +1,24 @@
 import type { Provider, Settings } from "../cloud/provider.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { Kind } from "../kube/kind.ts";
-import { isDeleting, keyBeside, keyOf, type KubeObject, secrets } from "../kube/objects.ts";
+import {
+  isDeleting,
+  keyBeside,
+  keyOf,
+  type KubeObject,
+  ownerNameOf,
+  secrets,
+} from "../kube/objects.ts";
 import { conditionOf } from "../runtime/conditions.ts";
 import { Controller, type Reconcile } from "../runtime/controller.ts";
 import type { Component } from "../runtime/manager.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { MEMBER_GATE, REPLICAS_MANAGED_BY, ROLL_ON_BOOTSTRAP_CHANGE } from "./annotations.ts";
+import { reconcileCapacity } from "./capacity.ts";
 import { reconcileCluster } from "./cluster.ts";
 import {
   type Cluster,
+  clusters,
   type Infra,
   isControlPlane,
   type Machine,
@@ -18,6 +27,7 @@ import {
   type Reference,
 } from "./core.ts";
 import { Fleet, refersTo, rememberedCluster } from "./fleet.ts";
+import { CLUSTER_LABEL } from "./labels.ts";
 import { reconcileMachine } from "./machine.ts";
 import { reconcilePool } from "./pool.ts";
 
@@ -26,7 +36,7 @@ import { reconcilePool } from "./pool.ts";
 type InfraController = Controller<Infra["spec"]>;
 
 // Machines get many, because passes that run side by side share their calls.
-const WORKERS = { cluster: 8, machine: 64, pool: 8 };
+const WORKERS = { cluster: 8, machine: 64, pool: 8, template: 4 };
 
 export async function controllersFor(
   runtime: Runtime,
@@ -38,6 +48,8 @@ export async function controllersFor(
   const machines = machineController(fleet);
   const controllers = [clusterController(fleet), machines];
   if (provider.pool) controllers.push(poolController(fleet, provider.pool));
+  if (provider.machineTemplate)
+    controllers.push(templateController(fleet, provider.machineTemplate));
   const queues = [...controllers.map(({ queue }) => queue), ...(cloud.attach?.(machines) ?? [])];
   return { queues, close: () => cloud.close() };
 }
@@ -144,6 +156,35 @@ function machineController(fleet: Fleet): InfraController {
       ).flatMap((peer) => target(peer, peer.spec.infrastructureRef, kind)),
     isDeleting,
   );
+  if (fleet.provider.pool) {
+    // A pool's machine is let go when its instance leaves the pool's list.
+    const { pool } = fleet.provider;
+    const ownedBy = fleet.infraMachines.index((object) => {
+      const owner = ownerNameOf(object, pool);
+      return owner && isDeleting(object) ? keyBeside(object, owner) : undefined;
+    });
+    controller.watch(
+      fleet.informerOf(pool),
+      ({ metadata }) => ownedBy(keyOf(metadata)).map((object) => keyOf(object.metadata)),
+      (object) => [object.spec, isDeleting(object)],
+    );
+  }
+  return controller;
+}
+
+function templateController(fleet: Fleet, kind: Kind): InfraController {
+  const controller = controllerOf(fleet, kind, WORKERS.template, (pass) =>
+    reconcileCapacity(fleet, kind, pass),
+  );
+  const templatesOf = fleet.informerOf(kind).index((template) => {
+    const name = ownerNameOf(template, clusters) ?? template.metadata.labels?.[CLUSTER_LABEL];
+    return name && keyBeside(template, name);
+  });
+  controller.watch(
+    fleet.clusters,
+    ({ metadata }) => templatesOf(keyOf(metadata)).map((template) => keyOf(template.metadata)),
+    whatMattersOf,
+  );
   return controller;
 }
 
@@ -159,6 +200,15 @@ function poolController(fleet: Fleet, kind: Kind): InfraController {
       [spec.replicas, spec.failureDomains, spec.template.spec],
       [annotations[REPLICAS_MANAGED_BY], annotations[ROLL_ON_BOOTSTRAP_CHANGE]],
     ],
+  );
+  // Cluster API deletes a pool's machine once it has drained the Node.
+  controller.watch(
+    fleet.infraMachines,
+    (object) => {
+      const owner = ownerNameOf(object, kind);
+      return owner && isDeleting(object) ? [keyBeside(object, owner)] : [];
+    },
+    isDeleting,
   );
   return controller;
 }

@@ -15,6 +15,7 @@ import {
   machines,
   type Reference,
 } from "./core.ts";
+import { poolLabelOf } from "./labels.ts";
 
 export function refersTo(reference: Reference | undefined, kind: Kind): reference is Reference {
   return reference?.kind === kind.kind && reference.apiGroup === kind.group;
@@ -35,6 +36,8 @@ export class Fleet {
   readonly infraMachines: Informer<Infra>;
   /** By the key of the Cluster. */
   readonly controlPlaneOf: Lookup<Machine>;
+  /** By the key of the MachinePool, with its name as a label value. */
+  readonly machinesOfPool: Lookup<Infra>;
   readonly holdersOfId: Lookup<Infra>;
   readonly #infraClusterOf: Lookup<Infra>;
   readonly #dependents: { kind: Kind; of: Lookup<Infra> }[];
@@ -53,6 +56,10 @@ export class Fleet {
     this.controlPlaneOf = this.machines.index((machine) =>
       isControlPlane(machine) ? keyBeside(machine, machine.spec.clusterName) : undefined,
     );
+    this.machinesOfPool = this.infraMachines.index((object) => {
+      const pool = poolLabelOf(object);
+      return pool && keyBeside(object, pool);
+    });
     this.holdersOfId = this.infraClusters.index((object) => annotationOf(object, CLUSTER_ID));
     this.#infraClusterOf = this.infraClusters.index(rememberedCluster);
     this.#dependents = [provider.machine, provider.pool].flatMap((kind) =>

@@ -9,7 +9,9 @@ const MAX_LABEL_LENGTH = 63;
 export function labelValueOf(name: string): string {
   if (name.length <= MAX_LABEL_LENGTH) return name;
   const hash = Buffer.alloc(4);
-  hash.writeInt32BE(Buffer.from(name).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 0x811c9dc5));
+  hash.writeInt32BE(
+    Buffer.from(name).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 0x811c9dc5),
+  );
   return `hash_${hash.toString("base64url")}_z`;
 }
 

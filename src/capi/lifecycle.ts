@@ -1,4 +1,5 @@
 import type { UserData } from "../bootstrap/user-data.ts";
+import { digestOf } from "../cloud/digest.ts";
 import { execute, type Executed, RECHECK_MS } from "../cloud/execute.ts";
 import { intentsOf, storing, unanswered, VISIBILITY_MS } from "../cloud/intents.ts";
 import type { Step } from "../cloud/plan.ts";
@@ -61,6 +62,17 @@ export class Lifecycle {
     return isDeleting(this.cluster) || isDeleting(this.infraCluster);
   }
 
+  /**
+   * An externally managed cluster cannot be given an id, so its machines and pools keep one
+   * themselves. The endpoint tells it from a namesake under another management cluster.
+   */
+  get externalId(): { [CLUSTER_ID]: string } | undefined {
+    const { infraCluster, pass, clusterKey } = this;
+    if (annotationOf(infraCluster, MANAGED_BY) === undefined) return undefined;
+    const derived = digestOf([clusterKey, infraCluster?.spec.controlPlaneEndpoint?.host], 32);
+    return { [CLUSTER_ID]: annotationOf(pass.object, CLUSTER_ID) ?? derived };
+  }
+
   /** Why this pass must do nothing, if it must. Reports the Paused condition on the way. */
   standDown(): "paused" | "not ours" | undefined {
     const { cluster, fleet, pass } = this;
@@ -100,10 +112,11 @@ export class Lifecycle {
   async connect(): Promise<Drivers> {
     const { fleet, infraCluster, clusterName: name } = this;
     const { kind } = fleet.provider.cluster;
-    if (annotationOf(infraCluster, MANAGED_BY) !== undefined) {
+    const external = annotationOf(infraCluster, MANAGED_BY) !== undefined;
+    if (external && !fleet.provider.supports?.externalClusters) {
       refuse("UnsupportedField", `annotation ${MANAGED_BY} on the ${kind} is not implemented`);
     }
-    const id = annotationOf(infraCluster, CLUSTER_ID);
+    const id = annotationOf(infraCluster, CLUSTER_ID) ?? this.externalId?.[CLUSTER_ID];
     if (!infraCluster || !id || name === undefined) {
       const missing = `Keelson manages no ${kind} for Cluster ${name ?? "(unknown)"}`;
       if (!isDeleting(this.pass.object)) throw new Halt(waiting("WaitingForCluster", missing));
@@ -122,7 +135,13 @@ export class Lifecycle {
       refuse("NameConflict", `the cloud resources are those of ${kind} ${original}: ${mend}`);
     }
     const apiServerPort = this.cluster?.spec?.clusterNetwork?.apiServerPort;
-    return fleet.cloud.connect({ object: withoutStatus(infraCluster), id, name, apiServerPort });
+    return fleet.cloud.connect({
+      object: withoutStatus(infraCluster),
+      id,
+      name,
+      apiServerPort,
+      external,
+    });
   }
 
   /** Stores what was observed, with the finalizer, before anything is changed. */
@@ -137,6 +156,7 @@ export class Lifecycle {
       annotations: {
         ...record?.annotations,
         ...storing(unanswered(intentsOf(pass.object), ids, failedTokens)),
+        ...this.externalId,
         [CLUSTER_NAME]: this.clusterName,
       },
       finalizers: this.claimed ? undefined : [...finalizers, finalizerOf(kind)],

@@ -9,7 +9,7 @@ import {
   type MachineWant,
   type Observation,
 } from "../cloud/provider.ts";
-import { isDeleting } from "../kube/objects.ts";
+import { isDeleting, keyBeside, ownerNameOf } from "../kube/objects.ts";
 import {
   gravest,
   type Outcome,
@@ -22,7 +22,8 @@ import { NODE_JOINED } from "./annotations.ts";
 import { MachineBootstrap } from "./bootstrap-condition.ts";
 import { isControlPlane, type Machine } from "./core.ts";
 import type { Fleet } from "./fleet.ts";
-import { type InfraPass, Lifecycle } from "./lifecycle.ts";
+import { poolLabelOf } from "./labels.ts";
+import { type InfraPass, Lifecycle, releaseFinalizer } from "./lifecycle.ts";
 import { Membership } from "./membership.ts";
 import { reportMachineJoin } from "./node-joined.ts";
 
@@ -39,6 +40,8 @@ export async function reconcileMachine(
   const life = new Lifecycle(fleet, fleet.provider.machine, pass, machine?.spec.clusterName);
   const reasonToStop = life.standDown();
   if (reasonToStop) return reasonToStop;
+
+  if (poolLabelOf(pass.object)) return followPool(life, machine);
 
   const membership = machine && isControlPlane(machine) ? new Membership(life, machine) : undefined;
   await membership?.releaseHookIfPointless();
@@ -96,6 +99,31 @@ async function keep(life: Lifecycle, machine: Machine, membership?: Membership):
   pass.wakeFor(health, settled(gone ? undefined : POLL_MS));
   // Routine upkeep, such as a new tag, does not make a running machine unready.
   return outcome.kind === "stalled" ? gravest([health, outcome]) : health;
+}
+
+/** Its pool's passes do all that is done to the instance, and so never race over the group's size. */
+async function followPool(life: Lifecycle, machine: Machine | undefined): Promise<Outcome> {
+  const { fleet, pass } = life;
+  const { providerID = "" } = pass.object.spec;
+  if (isDeleting(pass.object)) {
+    const kind = fleet.provider.pool;
+    const name = kind && ownerNameOf(pass.object, kind);
+    const pool = name ? fleet.informerOf(kind).get(keyBeside(pass.object, name)) : undefined;
+    const listed = (pool?.spec as { providerIDList?: string[] } | undefined)?.providerIDList;
+    if (!listed?.includes(providerID) || isDeleting(pool)) return releaseFinalizer(pass, life.kind);
+    return waiting("Deleting", `waiting for pool ${name} to terminate ${providerID}`);
+  }
+  if (!machine) return waiting("WaitingForOwner", "waiting for a Machine to own this object");
+
+  const drivers = await life.connect();
+  const { facts, status } = await drivers.machine({ ...scopeOf(life, machine), pooled: true });
+  await life.record({ facts, status, ids: {} });
+  pass.wakeFor(settled(POLL_MS));
+  report(pass, machine, facts === "absent" ? undefined : facts);
+  if (facts === "absent") return waiting("WaitingForVisibility", `${providerID} is not listed`);
+  if (facts.state.startsWith("terminat"))
+    return waiting("Deleting", `${providerID} is leaving its pool`);
+  return healthOf(facts);
 }
 
 async function followJoin(

@@ -1,6 +1,13 @@
 import { digestOf } from "../cloud/digest.ts";
 import type { PoolFacts, PoolInstance, PoolWant } from "../cloud/provider.ts";
-import { annotationOf, apiVersionOf, isDeleting, keyBeside, keyOf, ownerNameOf } from "../kube/objects.ts";
+import {
+  annotationOf,
+  apiVersionOf,
+  isDeleting,
+  keyBeside,
+  keyOf,
+  ownerNameOf,
+} from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { conditionOf } from "../runtime/conditions.ts";
 import { type Outcome, someOf, waiting } from "../runtime/outcome.ts";
@@ -33,7 +40,10 @@ export class PoolMachines {
     this.#label = labelValueOf(ownerNameOf(pass.object, machinePools) ?? "");
     const infras = fleet.machinesOfPool(keyBeside(pass.object, this.#label));
     this.#members = new Map(
-      infras.map((infra) => [infra.spec.providerID, { infra, machine: fleet.ownerOf(infra, fleet.machines) }]),
+      infras.map((infra) => [
+        infra.spec.providerID,
+        { infra, machine: fleet.ownerOf(infra, fleet.machines) },
+      ]),
     );
   }
 
@@ -85,10 +95,17 @@ export class PoolMachines {
   /** What the pool waits for while Nodes are drained. */
   draining(reason: "Scaling" | "RollingOut", justNow: readonly string[]): Outcome | undefined {
     const names = [...this.#members.values()]
-      .filter(({ infra, machine }) => !isDeleting(infra) && (isDeleting(machine) || justNow.includes(infra.spec.providerID!)))
+      .filter(
+        ({ infra, machine }) =>
+          !isDeleting(infra) && (isDeleting(machine) || justNow.includes(infra.spec.providerID!)),
+      )
       .map(({ infra }) => infra.metadata.name);
     if (names.length === 0) return undefined;
-    return waiting(reason, `waiting for Cluster API to drain Machine(s) ${someOf(names)}`, RECHECK_MS);
+    return waiting(
+      reason,
+      `waiting for Cluster API to drain Machine(s) ${someOf(names)}`,
+      RECHECK_MS,
+    );
   }
 
   #seatOf(instance: PoolInstance, outdated: readonly string[]): Seat {
@@ -110,11 +127,14 @@ export class PoolMachines {
     if (!machine) return "unsettled";
     if (isDeleting(machine)) return "draining";
     if (machine.status?.nodeRef) {
-      return (conditionOf(machine, "NodeReady")?.status ?? "True") === "True" ? "available" : "unavailable";
+      return (conditionOf(machine, "NodeReady")?.status ?? "True") === "True"
+        ? "available"
+        : "unavailable";
     }
     if (state === "pending") return "starting";
     // By the Machine's age, not the instance's: a new or moved Machine shows its Node only later.
-    const age = this.life.pass.runtime.clock.now() - Date.parse(machine.metadata.creationTimestamp!);
+    const age =
+      this.life.pass.runtime.clock.now() - Date.parse(machine.metadata.creationTimestamp!);
     return age < NODE_EXPECTED_MS ? "unsettled" : "unavailable";
   }
 
@@ -132,9 +152,11 @@ export class PoolMachines {
       finalizers: [finalizerOf(fleet.provider.machine)],
     };
     const object = { metadata, spec: { ...machineSpec, providerID } };
-    await pass.runtime.client.create(fleet.infraMachines.resource, object).catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-    });
+    await pass.runtime.client
+      .create(fleet.infraMachines.resource, object)
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 409)) throw error;
+      });
   }
 
   async #delete({ infra, machine }: Member): Promise<void> {

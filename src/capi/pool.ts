@@ -22,6 +22,7 @@ import type { Fleet } from "./fleet.ts";
 import { type InfraPass, Lifecycle } from "./lifecycle.ts";
 import { POLL_MS } from "./machine.ts";
 import { reportPoolJoins } from "./node-joined.ts";
+import { PoolMachines } from "./pool-machines.ts";
 import {
   type LastChange,
   lastChangeSchema,
@@ -46,6 +47,7 @@ export async function reconcilePool(
 
   if (isDeleting(pass.object)) {
     const { drivers, observation } = await observe(life, pool);
+    await new PoolMachines(life).follow(observation.facts.group?.instances ?? []);
     return life.tearDown(drivers, observation, await observation.plan("absent"));
   }
   if (!pool) return waiting("WaitingForOwner", "waiting for a MachinePool to own this object");
@@ -85,6 +87,10 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
   const { drivers, observation } = await observe(life, pool);
   const { group, template } = observation.facts;
   pass.wakeFor(settled(POLL_MS));
+  const members = new PoolMachines(life);
+  const infrastructureMachineKind = members.enabled ? life.fleet.provider.machine.kind : undefined;
+  pass.report({ infrastructureMachineKind });
+  if (group) await members.follow(group.instances);
   if (invalid) return invalid;
   if (unready && !group) throw unready;
   const autoscaled = (annotationOf(pool, REPLICAS_MANAGED_BY) ?? "false") !== "false";
@@ -109,29 +115,51 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
   // A write that carries another hash only renews the token; the spec's own comes next pass.
   const mayRoll = change && data && (write?.hash ?? change.hash) === change.hash;
   const cause = causeOf(change, group, standing);
+  const upToDate = change !== undefined && change.hash === template?.hash;
+  const rolling = mayRoll && standing.outdated.length > 0;
+  const demand = { replicas: pool.spec.replicas ?? 1, autoscaled };
+  const { drain, ...retirements } = members.plan(observation.facts, standing.outdated, {
+    ...demand,
+    rollout: !rolling ? "none" : upToDate && !write ? "due" : "paused",
+  });
+  // With a Machine for each instance the rollout is ours, and the cloud's would skip the drain.
+  const ownRollout = members.enabled && rolling && !observation.facts.policy?.frozen;
   const steps = await observation.plan({
-    replicas: pool.spec.replicas ?? 1,
-    autoscaled,
+    ...demand,
+    ...retirements,
     template: write,
     rollout:
-      mayRoll && standing.outdated.length > 0
+      rolling && !ownRollout
         ? { outdated: standing.outdated, cause, since: Date.parse(change.at) }
         : undefined,
   });
   const { outcomes } = await life.run(drivers, observation, steps, read);
   if (group) await reportPoolJoins(life, drivers, pool, { ...group, data: noData ?? settled() });
 
-  const upToDate = change !== undefined && change.hash === template?.hash;
-  const rolledOut = outcomes.get(ROLLOUT) ?? rolloutState(standing, cause, upToDate, blocker);
+  await members.drain(drain, ownRollout ? cause : "the pool is above its size");
+  const draining = members.draining(ownRollout ? "RollingOut" : "Scaling", drain);
+  const rolledOut =
+    outcomes.get(ROLLOUT) ??
+    (ownRollout
+      ? replacing(standing.outdated, cause, draining)
+      : rolloutState(standing, cause, upToDate, blocker));
   pass.aspects.set("RolledOut", rolledOut);
   const felt = steps.flatMap(({ key, upkeep }) => {
     const outcome = outcomes.get(key) ?? settled();
     return upkeep && outcome.kind !== "stalled" && outcome.kind !== "failed" ? [] : outcome;
   });
-  const worst = gravest([noData ?? settled(), noChange ?? settled(), ...felt, rolledOut]);
+  const worst = gravest([
+    noData ?? settled(),
+    noChange ?? settled(),
+    ...felt,
+    rolledOut,
+    draining ?? settled(),
+  ]);
   // A new token is routine: it leaves the pool as ready as it was.
   const routine = worst.kind === "progressed" && write?.write === "bootstrap";
-  return worst.kind === "settled" || routine ? sizeState(group) : worst;
+  return worst.kind === "settled" || routine
+    ? sizeState(group, members.enabled && !autoscaled ? demand.replicas : undefined)
+    : worst;
 }
 
 async function attempt<T>(work: Promise<T>): Promise<[T, undefined] | [undefined, Outcome]> {
@@ -178,6 +206,16 @@ function causeOf(
   return `${change?.changed.join(", ") || "the template"} changed`;
 }
 
+function replacing(outdated: string[], cause: string, draining: Outcome | undefined): Outcome {
+  const now =
+    draining && "message" in draining ? draining.message : "waiting for new Nodes to be ready";
+  return waiting(
+    "RollingOut",
+    `${outdated.length} to replace because ${cause}; ${now}`,
+    SCALING_RECHECK_MS,
+  );
+}
+
 /** For a pool in which no rollout is running or starting. */
 function rolloutState(
   { outdated, held, drifted }: Standing,
@@ -199,11 +237,14 @@ function rolloutState(
   return waiting("RolloutPending", `${what}; ${mend}`);
 }
 
-function sizeState(group: PoolFacts["group"]): Outcome {
+/** `replicas` is given when the group's own size may lag behind it. */
+function sizeState(group: PoolFacts["group"], replicas?: number): Outcome {
   if (!group) return waiting("Provisioning", "the group is not listed yet", SCALING_RECHECK_MS);
-  const { instances, size } = group;
+  const { instances } = group;
+  const size = replicas ?? group.size;
   const running = instances.filter(({ state }) => state === "running" || state === "held").length;
-  if (running >= size && running === instances.length) return settled();
+  const surplus = replicas !== undefined && running > replicas;
+  if (running >= size && running === instances.length && !surplus) return settled();
   const message = `${running} of ${instances.length} instance(s) are running; ${size} wanted`;
   return waiting("Scaling", message, SCALING_RECHECK_MS);
 }

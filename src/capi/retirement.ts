@@ -66,13 +66,23 @@ function firstToGo(candidates: readonly Seat[], staying: ReadonlySet<Seat>): Sea
   )[0]?.seat;
 }
 
-export function planRetirements(seats: readonly Seat[], policy: PoolPolicy, demand: Demand): Retirements {
+export function planRetirements(
+  seats: readonly Seat[],
+  policy: PoolPolicy,
+  demand: Demand,
+): Retirements {
   const { replicas, autoscaled, rollout } = demand;
-  const target = autoscaled ? demand.size : Math.min(Math.max(replicas, policy.minSize), policy.maxSize);
+  const target = autoscaled
+    ? demand.size
+    : Math.min(Math.max(replicas, policy.minSize), policy.maxSize);
   const staying = new Set(seats.filter(({ state }) => state !== "draining" && state !== "drained"));
   const old = rollout === "none" ? [] : [...staying].filter(({ outdated }) => outdated);
   const { surge, unavailable } = allowanceOf(policy, target, autoscaled);
-  const extra = Math.min(surge, old.length, rollout === "due" ? surge : Math.max(0, demand.size - target));
+  const extra = Math.min(
+    surge,
+    old.length,
+    rollout === "due" ? surge : Math.max(0, demand.size - target),
+  );
   const ceiling = target + extra;
 
   const drain: string[] = [];
@@ -90,9 +100,11 @@ export function planRetirements(seats: readonly Seat[], policy: PoolPolicy, dema
   }
   while (rollout === "due") {
     const seat = firstToGo(old, staying);
-    const awaited = ceiling - staying.size + count((each) => !each.outdated && each.state !== "available");
+    const awaited =
+      ceiling - staying.size + count((each) => !each.outdated && each.state !== "available");
     const spare = count(({ state }) => state === "available") - (target - unavailable);
-    if (!seat || awaited >= surge + unavailable || (seat.state === "available" && spare <= 0)) break;
+    if (!seat || awaited >= surge + unavailable || (seat.state === "available" && spare <= 0))
+      break;
     choose(seat);
   }
 

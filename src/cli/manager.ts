@@ -10,7 +10,7 @@ import { Manager, type ManagerOptions } from "../runtime/manager.ts";
 import * as parse from "./flags.ts";
 import type { Providers } from "./main.ts";
 
-const FEATURE_GATES = { MachinePool: true };
+const FEATURE_GATES = { MachinePool: true, MachinePoolMachines: false };
 
 interface Flags {
   provider: string[];
@@ -59,7 +59,7 @@ export function managerCommand(providers: Providers): Command {
     ),
     new Option("--feature-gates <gates>", "comma-separated Name=true|false")
       .argParser(parse.gates<typeof FEATURE_GATES>)
-      .default(FEATURE_GATES, "MachinePool=true"),
+      .default(FEATURE_GATES, "MachinePool=true,MachinePoolMachines=false"),
     new Option("--log-level <level>", "the least that is logged")
       .choices(["debug", "info", "warn", "error"])
       .default("info"),
@@ -145,6 +145,7 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
     const enabled = flags.featureGates.MachinePool ? provider : { ...provider, pool: undefined };
     const settings = {
       quotaShare: flags.cloudQuotaShare,
+      poolMachines: flags.featureGates.MachinePoolMachines,
       repairBootstrap: flags.repairBootstrap,
       joinTimeoutMs: flags.joinTimeout,
     };

@@ -17,7 +17,15 @@ export interface Provider<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec
   kinds: readonly Kind[];
   cluster: Kind<ClusterSpec>;
   machine: Kind<MachineSpec>;
+  /** Its status gets what `Drivers.capacity` says. */
+  machineTemplate?: Kind;
   pool?: Kind<PoolSpec>;
+  supports?: {
+    /** It can put machines into a network that somebody else manages. */
+    externalClusters?: boolean;
+    /** It gives `PoolFacts.policy`, and honours `PoolWant.size`, `retire` and `MachineScope.pooled`. */
+    poolMachines?: boolean;
+  };
   /** Loads the SDK. It runs before the caches start, so it may ask for more of them. */
   open(runtime: Runtime, settings: Settings): Promise<Cloud<ClusterSpec, MachineSpec, PoolSpec>>;
 }
@@ -25,6 +33,8 @@ export interface Provider<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec
 export interface Settings {
   /** The part of each published rate limit that Keelson may use, above 0 and at most 1. */
   quotaShare: number;
+  /** A Machine for each instance of a pool, which is drained before it leaves. */
+  poolMachines?: boolean;
   /** Mend lost bootstrap data and dead join tokens, instead of only naming them. */
   repairBootstrap?: boolean;
   /** How long an instance may take to become a Node. Zero or unset: for ever. */
@@ -46,6 +56,7 @@ export interface Drivers<MachineSpec = unknown, PoolSpec = unknown> {
   machine(
     machine: MachineScope<MachineSpec>,
   ): Promise<Observation<Instance | "absent", MachineWant>>;
+  capacity?(template: MachineSpec): Promise<Capacity>;
   pool?(pool: PoolScope<PoolSpec>): Promise<PoolObservation>;
   /** The members of the API server's balancer, and a plan for one instance to join or leave. */
   balancer?(providerID: string): Promise<Observation<Member[], "member" | "absent">>;
@@ -79,6 +90,8 @@ export interface ClusterScope<Spec = unknown> {
   /** The name of the Cluster, which need not be that of `object`. */
   name: string;
   apiServerPort: number | undefined;
+  /** Somebody else manages its network, and `object` is never written. */
+  external?: boolean;
 }
 
 export interface Endpoint {
@@ -103,6 +116,8 @@ export interface MachineScope<Spec = unknown> {
   providerID: string | undefined;
   /** The token of a launch whose result no read has shown yet. */
   launchToken: string | undefined;
+  /** It stands for an instance of a pool, and is only observed. */
+  pooled?: boolean;
   /** Why its bootstrap data must not be used now, for a provider that joins after the launch. */
   bootstrapHold?: Unsettled;
 }
@@ -133,6 +148,13 @@ export interface Instance {
  */
 export type MachineWant = "launched" | "booting" | "booted" | "absent";
 
+/** What a machine of a template will offer as a Node. */
+export interface Capacity {
+  /** Quantities, by the name of the resource. */
+  capacity: Record<string, string>;
+  nodeInfo: { architecture?: string; operatingSystem: string };
+}
+
 export interface Member {
   providerID: string;
   /** The balancer sends it traffic. */
@@ -154,10 +176,24 @@ export interface PoolInstance {
   /** The marks of the template that it was launched from. Without them it counts as current. */
   hash?: string;
   content?: string;
+  zone?: string;
+  /** The spec of the machine that stands for it, but for the providerID. */
+  machineSpec?: object;
   launchedAt?: number;
 }
 
+/** What a pool's spec says about its size, and about replacing its instances. */
+export interface PoolPolicy {
+  minSize: number;
+  maxSize: number;
+  minHealthyPercent?: number;
+  maxHealthyPercent?: number;
+  /** Why no instance may be replaced, if none may. */
+  frozen?: string;
+}
+
 export interface PoolFacts {
+  policy?: PoolPolicy;
   group?: { providerID: string; size: number; instances: PoolInstance[] };
   /** The marks on the template that the group launches from. */
   template?: Partial<Fingerprint> & { hash?: string };
@@ -172,6 +208,10 @@ export interface PoolWant {
   replicas: number;
   /** An autoscaler owns the size, so `replicas` serves only to create the group. */
   autoscaled: boolean;
+  /** While instances are drained or replaced: the size to have now, even above the maximum. */
+  size?: number;
+  /** Drained instances to terminate, each with a smaller size or else a replacement. */
+  retire?: { providerID: string; shrink: boolean }[];
   /** "settings" writes a template from the spec; "bootstrap" only puts new data in the last one. */
   template?: { write: "settings" | "bootstrap"; hash: string };
   /** Instances to replace, what changed, and when it did. */

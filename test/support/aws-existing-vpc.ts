@@ -11,9 +11,14 @@ export async function existingVpc({ ec2 }: AwsAccount, prefix = "172.20") {
   const { InternetGatewayId } = (await ec2.createInternetGateway()).InternetGateway!;
   await ec2.attachInternetGateway({ VpcId, InternetGatewayId });
   const { RouteTableId } = (await ec2.createRouteTable({ VpcId })).RouteTable!;
-  await ec2.createRoute({ RouteTableId, DestinationCidrBlock: "0.0.0.0/0", GatewayId: InternetGatewayId });
+  await ec2.createRoute({
+    RouteTableId,
+    DestinationCidrBlock: "0.0.0.0/0",
+    GatewayId: InternetGatewayId,
+  });
   await ec2.associateRouteTable({ RouteTableId, SubnetId: outer });
-  const group = (await ec2.createSecurityGroup({ VpcId, GroupName: "theirs", Description: "x" })).GroupId!;
+  const group = (await ec2.createSecurityGroup({ VpcId, GroupName: "theirs", Description: "x" }))
+    .GroupId!;
 
   const inVpc = { Filters: [{ Name: "vpc-id", Values: [VpcId] }] };
   return {
@@ -25,7 +30,8 @@ export async function existingVpc({ ec2 }: AwsAccount, prefix = "172.20") {
     /** Every field of the VPC and of all that is in it. */
     describe: async () => [
       (await ec2.describeVpcs(inVpc)).Vpcs,
-      (await ec2.describeVpcAttribute({ VpcId, Attribute: "enableDnsHostnames" })).EnableDnsHostnames,
+      (await ec2.describeVpcAttribute({ VpcId, Attribute: "enableDnsHostnames" }))
+        .EnableDnsHostnames,
       (await ec2.describeSubnets(inVpc)).Subnets,
       (await ec2.describeRouteTables(inVpc)).RouteTables,
       (await ec2.describeSecurityGroups(inVpc)).SecurityGroups,

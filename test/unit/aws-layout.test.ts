@@ -42,7 +42,10 @@ test.each([
   ["default", "my.demo", "default-my-demo-apiserver"],
   ["production", "a-very.long-cluster-name", "hd1oxlrlidsei1n8t6ah2qi6whbk-k8s"],
 ])("the balancer of %s/%s is named as CAPA names it", (namespace, name, expected) => {
-  const object = { metadata: { namespace, name: "other" }, spec: { controlPlaneLoadBalancer: { loadBalancerType: "nlb" as const } } };
+  const object = {
+    metadata: { namespace, name: "other" },
+    spec: { controlPlaneLoadBalancer: { loadBalancerType: "nlb" as const } },
+  };
   expect(balancerNameOf({ object, name, id: "", apiServerPort: undefined })).toBe(expected);
 });
 

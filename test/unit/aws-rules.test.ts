@@ -15,17 +15,55 @@ const subnet = (cidrBlock: string, isPublic: boolean, availabilityZone = "us-eas
   availabilityZone,
 });
 const withSubnets = (...subnets: object[]) => ({ ...cluster, network: { subnets } });
-const withBalancer = (controlPlaneLoadBalancer: object) => ({ ...cluster, controlPlaneLoadBalancer });
+const withBalancer = (controlPlaneLoadBalancer: object) => ({
+  ...cluster,
+  controlPlaneLoadBalancer,
+});
 
 test.each<[Kind<any>, object, string, string]>([
   [awsCluster, { ...cluster, region: "Virginia" }, "spec.region", "must name an AWS region"],
-  [awsCluster, withBalancer({ loadBalancerType: "alb" }), "spec.controlPlaneLoadBalancer.loadBalancerType", "not implemented"],
-  [awsCluster, withBalancer({ targetGroupIPType: "ipv6" }), "spec.controlPlaneLoadBalancer.targetGroupIPType", "only for the type nlb"],
-  [awsCluster, { ...cluster, bastion: { allowedCIDRBlocks: ["fd00::1/8"] } }, "spec.bastion.allowedCIDRBlocks[0]", "no host bits"],
-  [awsCluster, { ...cluster, network: { vpc: { ipv6: { ipamPool: { id: "x" } } } } }, "spec.network.vpc.ipv6.ipamPool", "not implemented"],
-  [awsCluster, { ...cluster, network: { securityGroupOverrides: { nodes: "sg-1" } } }, "spec.network.securityGroupOverrides.nodes", "not one of the roles"],
-  [awsCluster, { ...cluster, s3Bucket: { name: "data", presignedURLDuration: "200h" } }, "spec.s3Bucket.presignedURLDuration", "168h"],
-  [awsCluster, withSubnets({ id: "subnet-0a" }), "spec.network.subnets[0]", "unless spec.network.vpc.id"],
+  [
+    awsCluster,
+    withBalancer({ loadBalancerType: "alb" }),
+    "spec.controlPlaneLoadBalancer.loadBalancerType",
+    "not implemented",
+  ],
+  [
+    awsCluster,
+    withBalancer({ targetGroupIPType: "ipv6" }),
+    "spec.controlPlaneLoadBalancer.targetGroupIPType",
+    "only for the type nlb",
+  ],
+  [
+    awsCluster,
+    { ...cluster, bastion: { allowedCIDRBlocks: ["fd00::1/8"] } },
+    "spec.bastion.allowedCIDRBlocks[0]",
+    "no host bits",
+  ],
+  [
+    awsCluster,
+    { ...cluster, network: { vpc: { ipv6: { ipamPool: { id: "x" } } } } },
+    "spec.network.vpc.ipv6.ipamPool",
+    "not implemented",
+  ],
+  [
+    awsCluster,
+    { ...cluster, network: { securityGroupOverrides: { nodes: "sg-1" } } },
+    "spec.network.securityGroupOverrides.nodes",
+    "not one of the roles",
+  ],
+  [
+    awsCluster,
+    { ...cluster, s3Bucket: { name: "data", presignedURLDuration: "200h" } },
+    "spec.s3Bucket.presignedURLDuration",
+    "168h",
+  ],
+  [
+    awsCluster,
+    withSubnets({ id: "subnet-0a" }),
+    "spec.network.subnets[0]",
+    "unless spec.network.vpc.id",
+  ],
   [
     awsCluster,
     { ...cluster, network: { vpc: { cidrBlock: "10.0.0.0/8" } } },
@@ -56,12 +94,32 @@ test.each<[Kind<any>, object, string, string]>([
     'spec.additionalTags["keelson.dev/cluster-id"]',
     "reserved",
   ],
-  [awsMachine, { ...machine, spotMarketOptions: {}, marketType: "OnDemand" }, "spec.spotMarketOptions", "marketType OnDemand"],
-  [awsMachine, { ...machine, marketType: "CapacityBlock" }, "spec.capacityReservationId", "required"],
+  [
+    awsMachine,
+    { ...machine, spotMarketOptions: {}, marketType: "OnDemand" },
+    "spec.spotMarketOptions",
+    "marketType OnDemand",
+  ],
+  [
+    awsMachine,
+    { ...machine, marketType: "CapacityBlock" },
+    "spec.capacityReservationId",
+    "required",
+  ],
   [awsMachine, { ...machine, ignition: { proxy: {} } }, "spec.ignition.proxy", "3.1 or later"],
   [awsMachine, { ...machine, hostAffinity: "host" }, "spec.tenancy", "must be host"],
-  [awsMachinePool, { ...pool, mixedInstancesPolicy: {}, awsLaunchTemplate: { ...machine, marketType: "Spot" } }, "spec.mixedInstancesPolicy", "spot"],
-  [awsMachinePool, { ...pool, lifecycleHooks: [{ name: "a", heartbeatTimeout: "3h" }] }, "spec.lifecycleHooks[0].heartbeatTimeout", "30s to 2h"],
+  [
+    awsMachinePool,
+    { ...pool, mixedInstancesPolicy: {}, awsLaunchTemplate: { ...machine, marketType: "Spot" } },
+    "spec.mixedInstancesPolicy",
+    "spot",
+  ],
+  [
+    awsMachinePool,
+    { ...pool, lifecycleHooks: [{ name: "a", heartbeatTimeout: "3h" }] },
+    "spec.lifecycleHooks[0].heartbeatTimeout",
+    "30s to 2h",
+  ],
   [
     awsMachine,
     { ...machine, nonRootVolumes: [{ size: 8 }] },

@@ -5,10 +5,20 @@ import { planRetirements, type Seat } from "../../src/capi/retirement.ts";
 
 const policy = { minSize: 0, maxSize: 30 };
 const seat = (providerID: string, more: Partial<Seat> = {}): Seat => ({
-  providerID, state: "available", outdated: false, held: false, marked: false, ...more,
+  providerID,
+  state: "available",
+  outdated: false,
+  held: false,
+  marked: false,
+  ...more,
 });
 const shrinking = (seats: Seat[], replicas: number) =>
-  planRetirements(seats, policy, { replicas, autoscaled: false, size: seats.length, rollout: "none" });
+  planRetirements(seats, policy, {
+    replicas,
+    autoscaled: false,
+    size: seats.length,
+    rollout: "none",
+  });
 
 test("a scale-in takes marked, idle and outdated instances, then the fullest zone's, and never held ones", () => {
   const seats = [
@@ -38,13 +48,21 @@ test("whatever the order of events, a rollout ends, within its bounds, and the c
   fc.assert(
     fc.property(setting, ({ replicas, autoscaled, delays, ...percents }) => {
       const { minHealthyPercent: min = 90, maxHealthyPercent: max = 100 } = percents;
-      let seats = Array.from({ length: replicas }, (_, index) => seat(`old${index}`, { outdated: true }));
+      let seats = Array.from({ length: replicas }, (_, index) =>
+        seat(`old${index}`, { outdated: true }),
+      );
       let [size, serial] = [replicas, 0];
       for (let round = 0; round < 300; round++) {
         const rollout = seats.some(({ outdated }) => outdated) ? "due" : "none";
-        const plan = planRetirements(seats, { ...policy, ...percents }, { replicas, autoscaled, size, rollout });
+        const plan = planRetirements(
+          seats,
+          { ...policy, ...percents },
+          { replicas, autoscaled, size, rollout },
+        );
         size = (plan.size ?? size) - plan.retire.filter(({ shrink }) => shrink).length;
-        seats = seats.filter(({ providerID }) => !plan.retire.some((each) => each.providerID === providerID));
+        seats = seats.filter(
+          ({ providerID }) => !plan.retire.some((each) => each.providerID === providerID),
+        );
         for (const each of seats) {
           const late = round < 100 && delays.next().value;
           if (plan.drain.includes(each.providerID)) each.state = "draining";
@@ -53,12 +71,17 @@ test("whatever the order of events, a rollout ends, within its bounds, and the c
         expect(seats.length).toBeLessThanOrEqual(size);
         while (seats.length < size) seats.push(seat(`new${serial++}`, { state: "starting" }));
         const available = seats.filter(({ state }) => state === "available").length;
-        const floor = min === 100 && !autoscaled ? replicas : Math.min(replicas - 1, (replicas * min) / 100);
+        const floor =
+          min === 100 && !autoscaled ? replicas : Math.min(replicas - 1, (replicas * min) / 100);
         expect(available).toBeGreaterThanOrEqual(floor);
         expect(size).toBeLessThanOrEqual(Math.max(replicas + 1, (replicas * max) / 100));
         if (rollout === "none" && available === size) break;
       }
-      expect([size, serial, seats.filter(({ outdated }) => outdated)]).toEqual([replicas, replicas, []]);
+      expect([size, serial, seats.filter(({ outdated }) => outdated)]).toEqual([
+        replicas,
+        replicas,
+        [],
+      ]);
     }),
   );
 });

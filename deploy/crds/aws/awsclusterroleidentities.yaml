@@ -77,19 +77,23 @@ spec:
                   type: string
                 sessionName:
                   type: string
+                  description: "`keelson` unless given."
                 durationSeconds:
                   type: integer
                   minimum: 900
                   maximum: 43200
                   format: int32
+                  description: An hour unless given.
                 externalID:
                   type: string
                 inlinePolicy:
                   type: string
+                  description: A session policy, as JSON.
                 policyARNs:
                   type: array
                   items:
                     type: string
+                  description: Managed session policies.
                 sourceIdentityRef:
                   type: object
                   properties:
@@ -105,8 +109,9 @@ spec:
                   required:
                     - kind
                     - name
+                  description: Who assumes the role; the manager unless given.
               required:
                 - roleARN
           required:
             - spec
-          description: An IAM role to assume. Stored, but a cluster that refers to one is refused.
+          description: An IAM role to assume, and the namespaces that may use it.

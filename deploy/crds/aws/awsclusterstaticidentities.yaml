@@ -75,8 +75,9 @@ spec:
                       x-kubernetes-map-type: atomic
                 secretRef:
                   type: string
+                  description: The name of a Secret in the manager's namespace.
               required:
                 - secretRef
           required:
             - spec
-          description: Access keys in a Secret. Stored, but a cluster that refers to one is refused.
+          description: Access keys in a Secret, and the namespaces that may use them.

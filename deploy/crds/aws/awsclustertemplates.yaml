@@ -103,7 +103,7 @@ spec:
                           properties:
                             loadBalancerType:
                               default: classic
-                              description: Keelson implements nlb.
+                              description: Keelson implements all but alb; elb means classic.
                               type: string
                               enum:
                                 - classic
@@ -115,7 +115,7 @@ spec:
                               type: string
                               maxLength: 32
                               pattern: ^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$
-                              description: NAMESPACE-CLUSTER-apiserver unless given, or a hash when that is too long.
+                              description: As CAPA names it unless given. If one of this name exists, it is used as it is.
                             scheme:
                               default: internet-facing
                               type: string
@@ -291,13 +291,13 @@ spec:
                               type: array
                               items:
                                 type: string
-                              description: Not implemented by Keelson.
+                              description: Ids of subnets; one of the cluster's in each zone unless given.
                             targetGroupIPType:
                               type: string
                               enum:
                                 - ipv4
                                 - ipv6
-                              description: Not implemented by Keelson.
+                              description: ipv6 in a VPC with IPv6, unless given.
                           description: The balancer in front of the API servers.
                         network:
                           type: object
@@ -307,7 +307,7 @@ spec:
                               properties:
                                 id:
                                   type: string
-                                  description: Recorded by Keelson. A VPC that it did not create is refused.
+                                  description: An existing VPC to use, which is never changed. Otherwise recorded by Keelson.
                                 cidrBlock:
                                   type: string
                                   description: From /16 to /28; 10.0.0.0/16 unless given.
@@ -369,10 +369,15 @@ spec:
                                 ipv6:
                                   type: object
                                   properties:
+                                    poolId:
+                                      type: string
+                                      description: An address pool of your own; Amazon's unless given.
                                     cidrBlock:
                                       type: string
+                                      description: With poolId, the block to take. Otherwise recorded by Keelson.
                                     egressOnlyInternetGatewayId:
                                       type: string
+                                      description: Recorded by Keelson.
                                     ipamPool:
                                       type: object
                                       properties:
@@ -383,9 +388,8 @@ spec:
                                         netmaskLength:
                                           type: integer
                                           format: int64
-                                    poolId:
-                                      type: string
-                                  description: Not implemented by Keelson.
+                                      description: Not implemented by Keelson.
+                                  description: Makes the network dual-stack.
                                 privateDnsHostnameTypeOnLaunch:
                                   type: string
                                   enum:
@@ -410,7 +414,7 @@ spec:
                                 properties:
                                   id:
                                     type: string
-                                    description: The subnet's name.
+                                    description: The subnet's name, or the id of an existing one.
                                   availabilityZone:
                                     type: string
                                   cidrBlock:
@@ -433,10 +437,9 @@ spec:
                                     description: Recorded by Keelson.
                                   ipv6CidrBlock:
                                     type: string
-                                    description: Not implemented by Keelson.
+                                    description: With isIpv6, the next free /64 unless given.
                                   isIpv6:
                                     type: boolean
-                                    description: Not implemented by Keelson.
                                   parentZoneName:
                                     type: string
                                     description: Not implemented by Keelson.
@@ -594,7 +597,7 @@ spec:
                               type: object
                               additionalProperties:
                                 type: string
-                              description: Not implemented by Keelson.
+                              description: Existing groups by role, which are used as they are.
                         imageLookupFormat:
                           type: string
                           description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.
@@ -609,17 +612,20 @@ spec:
                           properties:
                             enabled:
                               type: boolean
-                              description: Not implemented by Keelson.
                             allowedCIDRBlocks:
                               type: array
                               items:
                                 type: string
-                            ami:
-                              type: string
+                              description: Who may reach its SSH port; anyone unless given.
                             disableIngressRules:
                               type: boolean
+                              description: Lets no one reach it.
+                            ami:
+                              type: string
+                              description: An image id; Canonical's newest Ubuntu 24.04 unless given.
                             instanceType:
                               type: string
+                          description: A jump host in a public subnet, from which nodes take SSH.
                         s3Bucket:
                           type: object
                           properties:
@@ -630,23 +636,27 @@ spec:
                               pattern: ^[a-z0-9][a-z0-9.-]+[a-z0-9]$
                             bestEffortDeleteObjects:
                               type: boolean
+                              description: Leaves an object that may not be deleted.
                             controlPlaneIAMInstanceProfile:
                               type: string
+                              description: Its role, of the same name, may read.
                             nodesIAMInstanceProfiles:
                               type: array
                               items:
                                 type: string
+                              description: Their roles, of the same names, may read.
                             presignedURLDuration:
                               type: string
+                              description: Machines get signed URLs that last this long.
                           required:
                             - name
-                          description: Not implemented by Keelson.
+                          description: Holds Ignition data. It is created unless it exists.
                         secondaryControlPlaneLoadBalancer:
                           type: object
                           properties:
                             loadBalancerType:
                               default: classic
-                              description: Keelson implements nlb.
+                              description: Keelson implements all but alb; elb means classic.
                               type: string
                               enum:
                                 - classic
@@ -658,7 +668,7 @@ spec:
                               type: string
                               maxLength: 32
                               pattern: ^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$
-                              description: NAMESPACE-CLUSTER-apiserver unless given, or a hash when that is too long.
+                              description: As CAPA names it unless given. If one of this name exists, it is used as it is.
                             scheme:
                               default: internet-facing
                               type: string
@@ -834,13 +844,13 @@ spec:
                               type: array
                               items:
                                 type: string
-                              description: Not implemented by Keelson.
+                              description: Ids of subnets; one of the cluster's in each zone unless given.
                             targetGroupIPType:
                               type: string
                               enum:
                                 - ipv4
                                 - ipv6
-                              description: Not implemented by Keelson.
+                              description: ipv6 in a VPC with IPv6, unless given.
                           description: Not implemented by Keelson.
                   required:
                     - spec

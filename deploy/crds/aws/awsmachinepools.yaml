@@ -228,7 +228,6 @@ spec:
                             - resource-name
                     capacityReservationId:
                       type: string
-                      description: Not implemented by Keelson.
                     capacityReservationPreference:
                       type: string
                       enum:
@@ -236,29 +235,27 @@ spec:
                         - None
                         - CapacityReservationsOnly
                         - Open
-                      description: Not implemented by Keelson.
                     marketType:
                       type: string
                       enum:
                         - OnDemand
                         - Spot
                         - CapacityBlock
-                      description: Not implemented by Keelson.
                     spotMarketOptions:
                       type: object
                       properties:
                         maxPrice:
                           type: string
-                      description: Not implemented by Keelson.
+                          description: In dollars an hour; the on-demand price unless given.
+                      description: Makes it a spot instance.
                     enclaveOptions:
                       type: object
                       properties:
                         enabled:
                           type: boolean
-                          description: Not implemented by Keelson.
                     name:
                       type: string
-                      description: Not implemented by Keelson.
+                      description: "As in CAPA, it has no effect: the template has the pool's name."
                     versionNumber:
                       type: integer
                       format: int64
@@ -380,7 +377,7 @@ spec:
                           items:
                             type: string
                             maxLength: 65536
-                  description: Not implemented by Keelson.
+                  description: Unless given, Ignition data is in the launch template itself.
                 lifecycleHooks:
                   type: array
                   items:
@@ -409,7 +406,6 @@ spec:
                     required:
                       - name
                       - lifecycleTransition
-                  description: Not implemented by Keelson.
                 mixedInstancesPolicy:
                   type: object
                   properties:
@@ -447,7 +443,7 @@ spec:
                             type: string
                         required:
                           - instanceType
-                  description: Not implemented by Keelson.
+                  description: A change here applies to new instances, and replaces none.
                 suspendProcesses:
                   type: object
                   properties:
@@ -474,7 +470,6 @@ spec:
                           type: boolean
                         terminate:
                           type: boolean
-                  description: Not implemented by Keelson.
               required:
                 - awsLaunchTemplate
               x-kubernetes-validations:

@@ -213,7 +213,6 @@ spec:
                         - resource-name
                 capacityReservationId:
                   type: string
-                  description: Not implemented by Keelson.
                 capacityReservationPreference:
                   type: string
                   enum:
@@ -221,20 +220,19 @@ spec:
                     - None
                     - CapacityReservationsOnly
                     - Open
-                  description: Not implemented by Keelson.
                 marketType:
                   type: string
                   enum:
                     - OnDemand
                     - Spot
                     - CapacityBlock
-                  description: Not implemented by Keelson.
                 spotMarketOptions:
                   type: object
                   properties:
                     maxPrice:
                       type: string
-                  description: Not implemented by Keelson.
+                      description: In dollars an hour; the on-demand price unless given.
+                  description: Makes it a spot instance.
                 providerID:
                   type: string
                   description: "Recorded by Keelson: aws:///ZONE/INSTANCE."
@@ -283,7 +281,6 @@ spec:
                       enum:
                         - secrets-manager
                         - ssm-parameter-store
-                      description: Not implemented by Keelson.
                     secretPrefix:
                       type: string
                       description: Not implemented by Keelson.
@@ -296,7 +293,7 @@ spec:
                   enum:
                     - enabled
                     - disabled
-                  description: Not implemented by Keelson.
+                  description: Enabled in a subnet with IPv6, unless given.
                 cpuOptions:
                   type: object
                   properties:
@@ -310,7 +307,6 @@ spec:
                       enum:
                         - enabled
                         - disabled
-                  description: Not implemented by Keelson.
                 dynamicHostAllocation:
                   type: object
                   properties:
@@ -333,7 +329,6 @@ spec:
                   description: Not implemented by Keelson.
                 hostAffinity:
                   default: default
-                  description: Not implemented by Keelson.
                   type: string
                   enum:
                     - default
@@ -342,7 +337,6 @@ spec:
                   type: string
                   maxLength: 19
                   pattern: ^h-[0-9a-f]{17}$
-                  description: Not implemented by Keelson.
                 ignition:
                   type: object
                   properties:
@@ -383,40 +377,36 @@ spec:
                           items:
                             type: string
                             maxLength: 65536
-                  description: Not implemented by Keelson.
+                  description: How data of the format ignition is delivered.
                 networkInterfaceType:
                   type: string
                   enum:
                     - interface
                     - efa
-                  description: Not implemented by Keelson.
                 networkInterfaces:
                   maxItems: 2
                   type: array
                   items:
                     type: string
-                  description: Not implemented by Keelson.
+                  description: Ids of existing interfaces, in place of a new one.
                 placementGroupName:
                   type: string
-                  description: Not implemented by Keelson.
                 placementGroupPartition:
                   type: integer
                   minimum: 1
                   maximum: 7
                   format: int64
-                  description: Not implemented by Keelson.
                 securityGroupOverrides:
                   type: object
                   additionalProperties:
                     type: string
-                  description: Not implemented by Keelson.
+                  description: Groups by role, in place of the cluster's.
                 tenancy:
                   type: string
                   enum:
                     - default
                     - dedicated
                     - host
-                  description: Not implemented by Keelson.
               required:
                 - instanceType
               x-kubernetes-validations:
@@ -474,6 +464,51 @@ spec:
                 - rule: "!has(oldSelf.providerID) || ((has(self.privateDnsName)) == (has(oldSelf.privateDnsName)) &&
                     (!(has(self.privateDnsName)) || self.privateDnsName == oldSelf.privateDnsName))"
                   message: "privateDnsName cannot be changed: the instance has been launched; replace the Machine
+                    instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.spotMarketOptions)) ==
+                    (has(oldSelf.spotMarketOptions)) && (!(has(self.spotMarketOptions)) ||
+                    self.spotMarketOptions == oldSelf.spotMarketOptions))"
+                  message: "spotMarketOptions cannot be changed: the instance has been launched; replace the Machine
+                    instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.capacityReservationId)) ==
+                    (has(oldSelf.capacityReservationId)) && (!(has(self.capacityReservationId)) ||
+                    self.capacityReservationId == oldSelf.capacityReservationId))"
+                  message: "capacityReservationId cannot be changed: the instance has been launched; replace the
+                    Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.capacityReservationPreference)) ==
+                    (has(oldSelf.capacityReservationPreference)) &&
+                    (!(has(self.capacityReservationPreference)) ||
+                    self.capacityReservationPreference == oldSelf.capacityReservationPreference))"
+                  message: "capacityReservationPreference cannot be changed: the instance has been launched; replace
+                    the Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.assignPrimaryIPv6)) ==
+                    (has(oldSelf.assignPrimaryIPv6)) && (!(has(self.assignPrimaryIPv6)) ||
+                    self.assignPrimaryIPv6 == oldSelf.assignPrimaryIPv6))"
+                  message: "assignPrimaryIPv6 cannot be changed: the instance has been launched; replace the Machine
+                    instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.cpuOptions)) == (has(oldSelf.cpuOptions)) &&
+                    (!(has(self.cpuOptions)) || self.cpuOptions == oldSelf.cpuOptions))"
+                  message: "cpuOptions cannot be changed: the instance has been launched; replace the Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.hostID)) == (has(oldSelf.hostID)) &&
+                    (!(has(self.hostID)) || self.hostID == oldSelf.hostID))"
+                  message: "hostID cannot be changed: the instance has been launched; replace the Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.tenancy)) == (has(oldSelf.tenancy)) &&
+                    (!(has(self.tenancy)) || self.tenancy == oldSelf.tenancy))"
+                  message: "tenancy cannot be changed: the instance has been launched; replace the Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.placementGroupName)) ==
+                    (has(oldSelf.placementGroupName)) && (!(has(self.placementGroupName)) ||
+                    self.placementGroupName == oldSelf.placementGroupName))"
+                  message: "placementGroupName cannot be changed: the instance has been launched; replace the Machine
+                    instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.placementGroupPartition)) ==
+                    (has(oldSelf.placementGroupPartition)) && (!(has(self.placementGroupPartition))
+                    || self.placementGroupPartition == oldSelf.placementGroupPartition))"
+                  message: "placementGroupPartition cannot be changed: the instance has been launched; replace the
+                    Machine instead"
+                - rule: "!has(oldSelf.providerID) || ((has(self.networkInterfaces)) ==
+                    (has(oldSelf.networkInterfaces)) && (!(has(self.networkInterfaces)) ||
+                    self.networkInterfaces == oldSelf.networkInterfaces))"
+                  message: "networkInterfaces cannot be changed: the instance has been launched; replace the Machine
                     instead"
             status:
               type: object

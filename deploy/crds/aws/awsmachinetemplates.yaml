@@ -211,7 +211,6 @@ spec:
                                 - resource-name
                         capacityReservationId:
                           type: string
-                          description: Not implemented by Keelson.
                         capacityReservationPreference:
                           type: string
                           enum:
@@ -219,20 +218,19 @@ spec:
                             - None
                             - CapacityReservationsOnly
                             - Open
-                          description: Not implemented by Keelson.
                         marketType:
                           type: string
                           enum:
                             - OnDemand
                             - Spot
                             - CapacityBlock
-                          description: Not implemented by Keelson.
                         spotMarketOptions:
                           type: object
                           properties:
                             maxPrice:
                               type: string
-                          description: Not implemented by Keelson.
+                              description: In dollars an hour; the on-demand price unless given.
+                          description: Makes it a spot instance.
                         providerID:
                           type: string
                           description: "Recorded by Keelson: aws:///ZONE/INSTANCE."
@@ -281,7 +279,6 @@ spec:
                               enum:
                                 - secrets-manager
                                 - ssm-parameter-store
-                              description: Not implemented by Keelson.
                             secretPrefix:
                               type: string
                               description: Not implemented by Keelson.
@@ -294,7 +291,7 @@ spec:
                           enum:
                             - enabled
                             - disabled
-                          description: Not implemented by Keelson.
+                          description: Enabled in a subnet with IPv6, unless given.
                         cpuOptions:
                           type: object
                           properties:
@@ -308,7 +305,6 @@ spec:
                               enum:
                                 - enabled
                                 - disabled
-                          description: Not implemented by Keelson.
                         dynamicHostAllocation:
                           type: object
                           properties:
@@ -331,7 +327,6 @@ spec:
                           description: Not implemented by Keelson.
                         hostAffinity:
                           default: default
-                          description: Not implemented by Keelson.
                           type: string
                           enum:
                             - default
@@ -340,7 +335,6 @@ spec:
                           type: string
                           maxLength: 19
                           pattern: ^h-[0-9a-f]{17}$
-                          description: Not implemented by Keelson.
                         ignition:
                           type: object
                           properties:
@@ -381,40 +375,36 @@ spec:
                                   items:
                                     type: string
                                     maxLength: 65536
-                          description: Not implemented by Keelson.
+                          description: How data of the format ignition is delivered.
                         networkInterfaceType:
                           type: string
                           enum:
                             - interface
                             - efa
-                          description: Not implemented by Keelson.
                         networkInterfaces:
                           maxItems: 2
                           type: array
                           items:
                             type: string
-                          description: Not implemented by Keelson.
+                          description: Ids of existing interfaces, in place of a new one.
                         placementGroupName:
                           type: string
-                          description: Not implemented by Keelson.
                         placementGroupPartition:
                           type: integer
                           minimum: 1
                           maximum: 7
                           format: int64
-                          description: Not implemented by Keelson.
                         securityGroupOverrides:
                           type: object
                           additionalProperties:
                             type: string
-                          description: Not implemented by Keelson.
+                          description: Groups by role, in place of the cluster's.
                         tenancy:
                           type: string
                           enum:
                             - default
                             - dedicated
                             - host
-                          description: Not implemented by Keelson.
                       required:
                         - instanceType
                   required:

@@ -109,7 +109,7 @@ export class Account {
             return reply;
           } catch (thrown) {
             // Neither has reached the wire: a Halt here comes from fetching credentials.
- if (thrown instanceof FencedError || thrown instanceof Halt) throw thrown;
+            if (thrown instanceof FencedError || thrown instanceof Halt) throw thrown;
             const error = toCloudError(action, thrown);
             metrics.cloudCalls.inc({ provider: "aws", action, result: error.outcome.reason });
             if (error.outcome.reason === "RateLimited") this.budget.throttled(action);

@@ -53,7 +53,9 @@ export class Identities {
   ): Promise<Principal> {
     const { kind, name } = reference;
     const last = roles.at(-1);
-    const path = last ? `spec.sourceIdentityRef of ${roleIdentity.kind} ${last}` : "spec.identityRef";
+    const path = last
+      ? `spec.sourceIdentityRef of ${roleIdentity.kind} ${last}`
+      : "spec.identityRef";
     if (kind === DEFAULT.kind && name !== DEFAULT.name) {
       refuse("InvalidSpec", `${path} must have the name "${DEFAULT.name}" for an ${kind}`);
     }

@@ -52,7 +52,8 @@ export const balancer = fields({
 });
 export type BalancerSpec = z.infer<typeof balancer>;
 
-export function balancerTypeOf({ loadBalancerType: type = "classic" }: BalancerSpec = {}): "classic" | "nlb" | "alb" | "disabled" {
+export function balancerTypeOf({ loadBalancerType: type = "classic" }: BalancerSpec = {}):
+  "classic" | "nlb" | "alb" | "disabled" {
   return type === "elb" ? "classic" : type;
 }
 

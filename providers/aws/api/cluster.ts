@@ -42,17 +42,17 @@ const spec = fields({
     instanceType: text,
   }).describe("A jump host in a public subnet, from which nodes take SSH."),
   s3Bucket: fields(
-      {
-        name: text
-          .min(3)
-          .max(63)
-          .regex(/^[a-z0-9][a-z0-9.-]+[a-z0-9]$/),
-        bestEffortDeleteObjects: flag.describe("Leaves an object that may not be deleted."),
-        controlPlaneIAMInstanceProfile: text.describe("Its role, of the same name, may read."),
-        nodesIAMInstanceProfiles: strings.describe("Their roles, of the same names, may read."),
-        presignedURLDuration: text.describe("Machines get signed URLs that last this long."),
-      },
-      "name",
+    {
+      name: text
+        .min(3)
+        .max(63)
+        .regex(/^[a-z0-9][a-z0-9.-]+[a-z0-9]$/),
+      bestEffortDeleteObjects: flag.describe("Leaves an object that may not be deleted."),
+      controlPlaneIAMInstanceProfile: text.describe("Its role, of the same name, may read."),
+      nodesIAMInstanceProfiles: strings.describe("Their roles, of the same names, may read."),
+      presignedURLDuration: text.describe("Machines get signed URLs that last this long."),
+    },
+    "name",
   ).describe("Holds Ignition data. It is created unless it exists."),
   secondaryControlPlaneLoadBalancer: unsupported(balancer),
 });
@@ -71,7 +71,11 @@ function checkBastion({ bastion = {}, ...rest }: AWSClusterSpec): Finding[] {
   const path = "spec.bastion.allowedCIDRBlocks";
   return [
     ...when(named && !exists, "spec.bastion.enabled", "must be set for a rule to name its group"),
-    ...when(bastion.disableIngressRules && bastion.allowedCIDRBlocks?.length, path, "cannot be given with disableIngressRules"),
+    ...when(
+      bastion.disableIngressRules && bastion.allowedCIDRBlocks?.length,
+      path,
+      "cannot be given with disableIngressRules",
+    ),
     ...checkSources(bastion.allowedCIDRBlocks, path),
   ];
 }
@@ -112,8 +116,8 @@ export const awsCluster: Kind<AWSClusterSpec> = defineKind({
     ...checkLookupFormat(rest.imageLookupFormat, "spec.imageLookupFormat"),
     ...checkNetwork(rest.network),
     ...checkBalancer(rest.controlPlaneLoadBalancer, rest.network),
- ...checkBastion(rest),
- ...checkBucket(rest.s3Bucket),
+    ...checkBastion(rest),
+    ...checkBucket(rest.s3Bucket),
   ],
 });
 

@@ -38,7 +38,9 @@ const role = fields(
     externalID: text,
     inlinePolicy: text.describe("A session policy, as JSON."),
     policyARNs: strings.describe("Managed session policies."),
-    sourceIdentityRef: identityReference.describe("Who assumes the role; the manager unless given."),
+    sourceIdentityRef: identityReference.describe(
+      "Who assumes the role; the manager unless given.",
+    ),
   },
   "roleARN",
 );
@@ -59,10 +61,16 @@ export const roleIdentity: Kind<RoleSpec> = defineKind({
 
 export const staticIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces; secretRef: string }> =
   defineKind({
-  ...IDENTITY,
-  kind: "AWSClusterStaticIdentity",
-  plural: "awsclusterstaticidentities",
-  shortNames: ["awssi"],
-  description: "Access keys in a Secret, and the namespaces that may use them.",
-  spec: fields({ allowedNamespaces, secretRef: text.describe("The name of a Secret in the manager's namespace.") }, "secretRef"),
-});
+    ...IDENTITY,
+    kind: "AWSClusterStaticIdentity",
+    plural: "awsclusterstaticidentities",
+    shortNames: ["awssi"],
+    description: "Access keys in a Secret, and the namespaces that may use them.",
+    spec: fields(
+      {
+        allowedNamespaces,
+        secretRef: text.describe("The name of a Secret in the manager's namespace."),
+      },
+      "secretRef",
+    ),
+  });

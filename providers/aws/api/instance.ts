@@ -92,11 +92,31 @@ function checkMarket(spec: InstanceSpec, path: string): Finding[] {
   const { marketType, spotMarketOptions: spot, capacityReservationId: reservation } = spec;
   const preference = spec.capacityReservationPreference;
   return [
-    ...when(spot && marketType && marketType !== "Spot", `${path}.spotMarketOptions`, `cannot be given with marketType ${marketType}`),
-    ...when(spot?.maxPrice && !/^\d*\.?\d+$/.test(spot.maxPrice), `${path}.spotMarketOptions.maxPrice`, 'must be a number, such as "0.05"'),
-    ...when(isSpot(spec) && reservation, `${path}.capacityReservationId`, "cannot be given for a spot instance"),
-    ...when(marketType === "CapacityBlock" && !reservation, `${path}.capacityReservationId`, "is required for a CapacityBlock"),
-    ...when(reservation && preference && preference !== "CapacityReservationsOnly", `${path}.capacityReservationPreference`, "must be CapacityReservationsOnly, or unset, with capacityReservationId"),
+    ...when(
+      spot && marketType && marketType !== "Spot",
+      `${path}.spotMarketOptions`,
+      `cannot be given with marketType ${marketType}`,
+    ),
+    ...when(
+      spot?.maxPrice && !/^\d*\.?\d+$/.test(spot.maxPrice),
+      `${path}.spotMarketOptions.maxPrice`,
+      'must be a number, such as "0.05"',
+    ),
+    ...when(
+      isSpot(spec) && reservation,
+      `${path}.capacityReservationId`,
+      "cannot be given for a spot instance",
+    ),
+    ...when(
+      marketType === "CapacityBlock" && !reservation,
+      `${path}.capacityReservationId`,
+      "is required for a CapacityBlock",
+    ),
+    ...when(
+      reservation && preference && preference !== "CapacityReservationsOnly",
+      `${path}.capacityReservationPreference`,
+      "must be CapacityReservationsOnly, or unset, with capacityReservationId",
+    ),
   ];
 }
 

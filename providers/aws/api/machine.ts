@@ -44,8 +44,8 @@ const spec = fields(
     }),
     assignPrimaryIPv6: toggle.describe("Enabled in a subnet with IPv6, unless given."),
     cpuOptions: fields({
-        confidentialCompute: z.enum(["Disabled", "AMDEncryptedVirtualizationNestedPaging"]),
-        nestedVirtualization: toggle,
+      confidentialCompute: z.enum(["Disabled", "AMDEncryptedVirtualizationNestedPaging"]),
+      nestedVirtualization: toggle,
     }),
     dynamicHostAllocation: unsupported(fields({ tags: stringMap })),
     elasticIpPool: unsupported(elasticIpPool, {}),
@@ -53,7 +53,9 @@ const spec = fields(
     hostID: text.max(19).regex(/^h-[0-9a-f]{17}$/),
     ignition: ignition.describe("How data of the format ignition is delivered."),
     networkInterfaceType: z.enum(["interface", "efa"]),
-    networkInterfaces: strings.max(2).describe("Ids of existing interfaces, in place of a new one."),
+    networkInterfaces: strings
+      .max(2)
+      .describe("Ids of existing interfaces, in place of a new one."),
     placementGroupName: text,
     placementGroupPartition: int64.min(1).max(7),
     securityGroupOverrides: stringMap.describe("Groups by role, in place of the cluster's."),
@@ -95,10 +97,21 @@ const why = "the instance has been launched; replace the Machine instead";
 function checkPlacement(machine: AWSMachineSpec): Finding[] {
   const { hostID, hostAffinity, tenancy, networkInterfaces = [] } = machine;
   return [
-    ...when((hostID || hostAffinity === "host") && tenancy !== "host", "spec.tenancy", "must be host with hostID or hostAffinity host"),
-    ...when(machine.placementGroupPartition && !machine.placementGroupName, "spec.placementGroupPartition", "needs placementGroupName"),
     ...when(
-      networkInterfaces.length > 0 && (machine.publicIP || machine.networkInterfaceType === "efa" || machine.assignPrimaryIPv6 === "enabled"),
+      (hostID || hostAffinity === "host") && tenancy !== "host",
+      "spec.tenancy",
+      "must be host with hostID or hostAffinity host",
+    ),
+    ...when(
+      machine.placementGroupPartition && !machine.placementGroupName,
+      "spec.placementGroupPartition",
+      "needs placementGroupName",
+    ),
+    ...when(
+      networkInterfaces.length > 0 &&
+        (machine.publicIP ||
+          machine.networkInterfaceType === "efa" ||
+          machine.assignPrimaryIPv6 === "enabled"),
       "spec.networkInterfaces",
       "cannot be given with publicIP, networkInterfaceType or assignPrimaryIPv6, which are for a new interface",
     ),

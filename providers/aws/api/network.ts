@@ -30,7 +30,9 @@ const recorded = text.describe("Recorded by Keelson.");
 const ipamPool = fields({ id: text, name: text, netmaskLength: int64 });
 
 const vpc = fields({
-  id: text.describe("An existing VPC to use, which is never changed. Otherwise recorded by Keelson."),
+  id: text.describe(
+    "An existing VPC to use, which is never changed. Otherwise recorded by Keelson.",
+  ),
   cidrBlock: text.describe(`From /16 to /28; ${DEFAULT_VPC_CIDR} unless given.`),
   internetGatewayId: recorded,
   tags,
@@ -87,7 +89,9 @@ export const network = fields({
   additionalControlPlaneIngressRules: z.array(ingressRule),
   additionalNodeIngressRules: z.array(ingressRule),
   nodePortIngressRuleCidrBlocks: strings.describe("Who may reach node ports; anyone unless given."),
-  securityGroupOverrides: stringMap.describe("Existing groups by role, which are used as they are."),
+  securityGroupOverrides: stringMap.describe(
+    "Existing groups by role, which are used as they are.",
+  ),
 });
 export type NetworkSpec = z.infer<typeof network>;
 
@@ -165,8 +169,16 @@ export function checkLayout(spec: NetworkSpec = {}): Finding[] {
   return [
     ...subnets.flatMap((_, index) => checkSubnet(subnets, index, block)),
     ...subnets.flatMap(({ isIpv6, ipv6CidrBlock: given }, index) => [
-      ...when((isIpv6 || given) && !usesIpv6(spec), `${path}[${index}]`, "needs spec.network.vpc.ipv6 for IPv6"),
-      ...when(given && !canonicalIpv6(given), `${path}[${index}].ipv6CidrBlock`, "must be an IPv6 network"),
+      ...when(
+        (isIpv6 || given) && !usesIpv6(spec),
+        `${path}[${index}]`,
+        "needs spec.network.vpc.ipv6 for IPv6",
+      ),
+      ...when(
+        given && !canonicalIpv6(given),
+        `${path}[${index}].ipv6CidrBlock`,
+        "must be an IPv6 network",
+      ),
     ]),
     ...when(allPublic, path, "needs at least one private subnet"),
   ];

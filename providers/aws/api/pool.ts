@@ -13,7 +13,14 @@ import {
   text,
   when,
 } from "./common.ts";
-import { checkIgnition, checkInstance, ignition, instanceFields, type InstanceSpec, isSpot } from "./instance.ts";
+import {
+  checkIgnition,
+  checkInstance,
+  ignition,
+  instanceFields,
+  type InstanceSpec,
+  isSpot,
+} from "./instance.ts";
 
 const lifecycleHook = fields(
   {
@@ -94,7 +101,9 @@ const spec = fields(
     providerIDList: strings.describe("Recorded by Keelson: every instance of the group."),
     ignition: ignition.describe("Unless given, Ignition data is in the launch template itself."),
     lifecycleHooks: z.array(lifecycleHook),
-    mixedInstancesPolicy: mixedInstancesPolicy.describe("A change here applies to new instances, and replaces none."),
+    mixedInstancesPolicy: mixedInstancesPolicy.describe(
+      "A change here applies to new instances, and replaces none.",
+    ),
     suspendProcesses,
   },
   "minSize",
@@ -104,8 +113,12 @@ const spec = fields(
 export type AWSMachinePoolSpec = z.infer<typeof spec>;
 
 /** With a mixed instances policy the template needs no type, and the first override stands in. */
-export function instanceSpecOf({ awsLaunchTemplate, mixedInstancesPolicy }: AWSMachinePoolSpec): InstanceSpec {
-  const instanceType = awsLaunchTemplate.instanceType || mixedInstancesPolicy?.overrides?.[0]?.instanceType;
+export function instanceSpecOf({
+  awsLaunchTemplate,
+  mixedInstancesPolicy,
+}: AWSMachinePoolSpec): InstanceSpec {
+  const instanceType =
+    awsLaunchTemplate.instanceType || mixedInstancesPolicy?.overrides?.[0]?.instanceType;
   return { ...awsLaunchTemplate, instanceType };
 }
 
@@ -113,21 +126,43 @@ function checkMix({ mixedInstancesPolicy: mix, awsLaunchTemplate }: AWSMachinePo
   const path = "spec.mixedInstancesPolicy";
   const share = mix?.instancesDistribution?.onDemandPercentageAboveBaseCapacity ?? 100;
   return [
-    ...when(mix && isSpot(awsLaunchTemplate), path, "cannot be given with a template for spot instances; use its instancesDistribution"),
-    ...when(share < 0 || share > 100, `${path}.instancesDistribution.onDemandPercentageAboveBaseCapacity`, "must be from 0 to 100"),
+    ...when(
+      mix && isSpot(awsLaunchTemplate),
+      path,
+      "cannot be given with a template for spot instances; use its instancesDistribution",
+    ),
+    ...when(
+      share < 0 || share > 100,
+      `${path}.instancesDistribution.onDemandPercentageAboveBaseCapacity`,
+      "must be from 0 to 100",
+    ),
   ];
 }
 
 function checkHooks({ lifecycleHooks: hooks = [] }: AWSMachinePoolSpec): Finding[] {
-  return hooks.flatMap(({ name, heartbeatTimeout = "1h", notificationTargetARN, roleARN }, index) => {
-    const path = `spec.lifecycleHooks[${index}]`;
-    const seconds = (parseDuration(heartbeatTimeout) ?? 0) / 1000;
-    return [
-      ...when(hooks.findIndex((each) => each.name === name) < index, `${path}.name`, "is used twice"),
-      ...when(seconds < 30 || seconds > 7200, `${path}.heartbeatTimeout`, "must be a duration from 30s to 2h"),
-      ...when(Boolean(notificationTargetARN) !== Boolean(roleARN), path, "needs both notificationTargetARN and roleARN, or neither"),
-    ];
-  });
+  return hooks.flatMap(
+    ({ name, heartbeatTimeout = "1h", notificationTargetARN, roleARN }, index) => {
+      const path = `spec.lifecycleHooks[${index}]`;
+      const seconds = (parseDuration(heartbeatTimeout) ?? 0) / 1000;
+      return [
+        ...when(
+          hooks.findIndex((each) => each.name === name) < index,
+          `${path}.name`,
+          "is used twice",
+        ),
+        ...when(
+          seconds < 30 || seconds > 7200,
+          `${path}.heartbeatTimeout`,
+          "must be a duration from 30s to 2h",
+        ),
+        ...when(
+          Boolean(notificationTargetARN) !== Boolean(roleARN),
+          path,
+          "needs both notificationTargetARN and roleARN, or neither",
+        ),
+      ];
+    },
+  );
 }
 
 function checkRefresh(preferences: AWSMachinePoolSpec["refreshPreferences"] = {}): Finding[] {
@@ -179,9 +214,9 @@ export const awsMachinePool: Kind<AWSMachinePoolSpec> = defineKind({
   rules: (pool) => [
     ...when(pool.minSize > pool.maxSize, "spec.minSize", "must not be above maxSize"),
     ...checkInstance(instanceSpecOf(pool), "spec.awsLaunchTemplate"),
- ...checkIgnition(pool.ignition),
- ...checkMix(pool),
- ...checkHooks(pool),
+    ...checkIgnition(pool.ignition),
+    ...checkMix(pool),
+    ...checkHooks(pool),
     ...checkTags(pool.additionalTags, "spec.additionalTags"),
     ...checkReferences(pool.subnets, "spec.subnets"),
     ...checkRefresh(pool.refreshPreferences),

@@ -70,7 +70,9 @@ async function find(aws: Account, LoadBalancerName: string): Promise<Found | und
 }
 
 function listensOn(found: Found, port: number): boolean {
-  return (found.ListenerDescriptions ?? []).some((each) => each.Listener?.LoadBalancerPort === port);
+  return (found.ListenerDescriptions ?? []).some(
+    (each) => each.Listener?.LoadBalancerPort === port,
+  );
 }
 
 export async function readFront(site: Site, port: number): Promise<Front> {
@@ -137,7 +139,8 @@ function taggerOf(aws: Account, name: string): Tagger {
   return {
     id: name,
     actions: { set: "elasticloadbalancing:AddTags", remove: "elasticloadbalancing:RemoveTags" },
-    set: (tags) => clientOf(aws).send(new AddTagsCommand({ LoadBalancerNames, Tags: tagList(tags) })),
+    set: (tags) =>
+      clientOf(aws).send(new AddTagsCommand({ LoadBalancerNames, Tags: tagList(tags) })),
     remove: (keys) =>
       clientOf(aws).send(
         new RemoveTagsCommand({ LoadBalancerNames, Tags: keys.map((Key) => ({ Key })) }),
@@ -159,19 +162,29 @@ function planRepairs(blueprint: Blueprint, name: string, found: Found): Step[] {
   const leaving = surplus.length < attached.length ? surplus : surplus.slice(1);
   if (leaving.length > 0) {
     steps.push(
-      adjust("DetachLoadBalancerFromSubnets", `take ${name} out of ${leaving.join(", ")}`, missing, () =>
-        client.send(new DetachLoadBalancerFromSubnetsCommand({ ...named, Subnets: leaving })),
+      adjust(
+        "DetachLoadBalancerFromSubnets",
+        `take ${name} out of ${leaving.join(", ")}`,
+        missing,
+        () => client.send(new DetachLoadBalancerFromSubnetsCommand({ ...named, Subnets: leaving })),
       ),
     );
   }
   if (missing.length > 0) {
     steps.push(
       adjust("AttachLoadBalancerToSubnets", `add subnets to ${name}`, missing, ({ idOf }) =>
-        client.send(new AttachLoadBalancerToSubnetsCommand({ ...named, Subnets: missing.map(idOf) })),
+        client.send(
+          new AttachLoadBalancerToSubnetsCommand({ ...named, Subnets: missing.map(idOf) }),
+        ),
       ),
     );
   }
-  if (!sameMembers(found.SecurityGroups, groups.map((key) => ids[key]))) {
+  if (
+    !sameMembers(
+      found.SecurityGroups,
+      groups.map((key) => ids[key]),
+    )
+  ) {
     const summary = `set the security groups of ${name}`;
     steps.push(
       adjust("ApplySecurityGroupsToLoadBalancer", summary, groups, ({ idOf }) => {
@@ -256,7 +269,10 @@ export async function readTargets(aws: Account, name: string): Promise<Targets |
 
 export async function listClassic(aws: Account, vpcIds: readonly string[]): Promise<Listed[]> {
   const client = clientOf(aws);
-  const all = await collect(paginateDescribeLoadBalancers({ client }, {}), "LoadBalancerDescriptions");
+  const all = await collect(
+    paginateDescribeLoadBalancers({ client }, {}),
+    "LoadBalancerDescriptions",
+  );
   const inVpcs = all
     .filter(({ VPCId }) => vpcIds.includes(VPCId!))
     .map(({ LoadBalancerName }) => ({
@@ -266,7 +282,9 @@ export async function listClassic(aws: Account, vpcIds: readonly string[]): Prom
       remove: () => client.send(new DeleteLoadBalancerCommand({ LoadBalancerName })),
     }));
   return withTags(inVpcs, async (LoadBalancerNames) => {
-    const { TagDescriptions = [] } = await client.send(new DescribeTagsCommand({ LoadBalancerNames }));
+    const { TagDescriptions = [] } = await client.send(
+      new DescribeTagsCommand({ LoadBalancerNames }),
+    );
     return TagDescriptions.map(({ LoadBalancerName, Tags }) => [LoadBalancerName, Tags]);
   });
 }

@@ -57,9 +57,15 @@ export function tagsOfPart({ cluster }: Site, key: string): Tags {
 }
 
 /** Keys, which for what the spec names by id are the ids themselves. */
-export function attachmentsOf({ site, layout }: Blueprint): { subnets: string[]; groups: string[] } {
-  const { scheme, subnets = [], additionalSecurityGroups = [] } =
-    site.spec.controlPlaneLoadBalancer ?? {};
+export function attachmentsOf({ site, layout }: Blueprint): {
+  subnets: string[];
+  groups: string[];
+} {
+  const {
+    scheme,
+    subnets = [],
+    additionalSecurityGroups = [],
+  } = site.spec.controlPlaneLoadBalancer ?? {};
   const inner = scheme === "internal" ? onePerZone(layout, false) : [];
   const usual = inner.length > 0 ? inner : onePerZone(layout, true);
   return {

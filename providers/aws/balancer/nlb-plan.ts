@@ -95,7 +95,12 @@ function planBalancer(blueprint: Blueprint, { balancer }: NlbParts): Step[] {
         ),
       );
     }
-    if (!sameMembers(SecurityGroups, groups.map((key) => ids[key]))) {
+    if (
+      !sameMembers(
+        SecurityGroups,
+        groups.map((key) => ids[key]),
+      )
+    ) {
       steps.push(
         adjust("SetSecurityGroups", `set the security groups of ${Name}`, groups, ({ idOf }) => {
           const input = { LoadBalancerArn, SecurityGroups: groups.map(idOf) };
@@ -117,7 +122,7 @@ function planBalancer(blueprint: Blueprint, { balancer }: NlbParts): Step[] {
           Scheme: scheme,
           Subnets: subnets.map(idOf),
           SecurityGroups: groups.map(idOf),
- IpAddressType: usesIpv6(site.spec.network) ? "dualstack" : undefined,
+          IpAddressType: usesIpv6(site.spec.network) ? "dualstack" : undefined,
           Tags: tagList(tagsOfPart(site, BALANCER)),
         });
         return { id: (await elb.send(command)).LoadBalancers?.[0]?.LoadBalancerArn };
@@ -143,7 +148,7 @@ function planBalancer(blueprint: Blueprint, { balancer }: NlbParts): Step[] {
 
 function healthCheckOf(spec: BalancerSpec = {}): Omit<ModifyTargetGroupInput, "TargetGroupArn"> {
   const { healthCheckProtocol: protocol = "TCP" } = spec;
- const times = healthCheckTimes(spec);
+  const times = healthCheckTimes(spec);
   return {
     HealthCheckProtocol: protocol as "TCP" | "HTTP" | "HTTPS",
     HealthCheckPort: String(API_SERVER_PORT),
@@ -191,7 +196,7 @@ function planTargetGroup({ site }: Blueprint, { targetGroup }: NlbParts): Step[]
           Protocol: "TCP",
           Port: API_SERVER_PORT,
           TargetType: "instance",
- IpAddressType: given ?? (usesIpv6(site.spec.network) ? "ipv6" : undefined),
+          IpAddressType: given ?? (usesIpv6(site.spec.network) ? "ipv6" : undefined),
           Tags: tagList(tagsOfPart(site, TARGET_GROUP)),
         });
         return { id: (await elb.send(command)).TargetGroups?.[0]?.TargetGroupArn };

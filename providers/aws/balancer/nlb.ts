@@ -89,9 +89,13 @@ async function readParts(
 export async function readFront(site: Site, port: number): Promise<Front> {
   const { aws, cluster, reads } = site;
   const name = balancerNameOf(cluster);
-  const latest = await reads.survey.read([BALANCER, BALANCER_STATE], "", () => findBalancer(aws, name));
-  const found = await reads.survey.read([BALANCER, TARGET_GROUP], latest?.LoadBalancerArn ?? "", () =>
-    readParts(site, latest, port),
+  const latest = await reads.survey.read([BALANCER, BALANCER_STATE], "", () =>
+    findBalancer(aws, name),
+  );
+  const found = await reads.survey.read(
+    [BALANCER, TARGET_GROUP],
+    latest?.LoadBalancerArn ?? "",
+    () => readParts(site, latest, port),
   );
   const balancer = found.balancer && { ...found.balancer, ...latest };
   const tenure = balancer && tenureOf(site, balancer);

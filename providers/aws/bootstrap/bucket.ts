@@ -14,7 +14,15 @@ import type { Step } from "../../../src/cloud/plan.ts";
 import { callerOf } from "../account/sts.ts";
 import { retag } from "../retag.ts";
 import type { Site } from "../site.ts";
-import { formerUserTags, isOwned, type Tagged, tagList, type Tags, tagsFor, tagsOf } from "../tags.ts";
+import {
+  formerUserTags,
+  isOwned,
+  type Tagged,
+  tagList,
+  type Tags,
+  tagsFor,
+  tagsOf,
+} from "../tags.ts";
 import { bucketOf, BUCKETS, createdBuckets, folderOf, FOLDERS } from "./object-store.ts";
 import { clientOf, inAccount, planObjectRemoval } from "./objects.ts";
 
@@ -43,7 +51,8 @@ async function policyOf({ aws, spec }: Site): Promise<object> {
     Action: "s3:GetObject",
     Resource: `arn:${partition}:s3:::${name}/${folder}/*`,
   });
-  const { controlPlaneIAMInstanceProfile: controlPlane, nodesIAMInstanceProfiles: nodes = [] } = profiles;
+  const { controlPlaneIAMInstanceProfile: controlPlane, nodesIAMInstanceProfiles: nodes = [] } =
+    profiles;
   const forMachines = [
     ...(controlPlane ? [reading(controlPlane, "control-plane")] : []),
     ...nodes.map((role) => reading(role, "node")),
@@ -75,7 +84,8 @@ function creation(site: Site, Bucket: string, tags: Tags): Step {
     async apply({ save }) {
       const names = new Set([...createdBuckets(site), Bucket]);
       await save({ annotations: { [BUCKETS]: JSON.stringify([...names]) } });
-      const LocationConstraint = region === "us-east-1" ? undefined : (region as BucketLocationConstraint);
+      const LocationConstraint =
+        region === "us-east-1" ? undefined : (region as BucketLocationConstraint);
       const CreateBucketConfiguration = { LocationConstraint, Tags: tagList(tags) };
       await clientOf(site).send(new CreateBucketCommand({ Bucket, CreateBucketConfiguration }));
       // The next pass sees whose it is: in us-east-1, creating one that exists is no error.
@@ -111,7 +121,9 @@ export async function planBucket(site: Site): Promise<Step[]> {
     : [creation(site, name, tags)];
 
   const policy = await policyOf(site);
-  const reply = found && (await tolerating(/^NoSuchBucketPolicy/, client.send(new GetBucketPolicyCommand(bucket))));
+  const reply =
+    found &&
+    (await tolerating(/^NoSuchBucketPolicy/, client.send(new GetBucketPolicyCommand(bucket))));
   if (!isDeepStrictEqual(JSON.parse(reply?.Policy ?? "{}"), policy)) {
     steps.push({
       key: `${BUCKET}/policy`,
@@ -119,7 +131,9 @@ export async function planBucket(site: Site): Promise<Step[]> {
       summary: `set the policy of bucket ${name}`,
       action: "s3:PutBucketPolicy",
       async apply() {
-        await client.send(new PutBucketPolicyCommand({ ...bucket, Policy: JSON.stringify(policy) }));
+        await client.send(
+          new PutBucketPolicyCommand({ ...bucket, Policy: JSON.stringify(policy) }),
+        );
       },
     });
   }
@@ -130,10 +144,14 @@ export async function planBucket(site: Site): Promise<Step[]> {
 export async function planBucketRemoval(site: Site, name: string): Promise<Step[]> {
   const finding = findBucket(site, name);
   // A name that was mistyped is likely to be a stranger's.
-  const found = await (createdBuckets(site).includes(name) ? finding : tolerating(/^(AccessDenied|PermanentRedirect)/, finding));
+  const found = await (createdBuckets(site).includes(name)
+    ? finding
+    : tolerating(/^(AccessDenied|PermanentRedirect)/, finding));
   if (!found) return [];
   const leftovers = await Promise.all(
-    FOLDERS.map((folder) => planObjectRemoval(site, { bucket: name, prefix: folderOf(site, folder) })),
+    FOLDERS.map((folder) =>
+      planObjectRemoval(site, { bucket: name, prefix: folderOf(site, folder) }),
+    ),
   );
   if (leftovers.flat().length > 0 || !isOwned(found, site.cluster.id)) return leftovers.flat();
 

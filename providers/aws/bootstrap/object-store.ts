@@ -21,6 +21,8 @@ export function createdBuckets({ cluster }: Site): string[] {
 
 export function bucketOf({ spec }: Site): string {
   const mend = "or set spec.ignition.storageType to UnencryptedUserData";
-  return spec.s3Bucket?.name ?? refuse("InvalidSpec", `Ignition data needs spec.s3Bucket on the AWSCluster; add it, ${mend}`);
+  return (
+    spec.s3Bucket?.name ??
+    refuse("InvalidSpec", `Ignition data needs spec.s3Bucket on the AWSCluster; add it, ${mend}`)
+  );
 }
-

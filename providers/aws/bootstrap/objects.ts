@@ -17,15 +17,30 @@ import type { Site } from "../site.ts";
 export const clientOf = ({ aws }: Site): S3Client => aws.client("s3", S3Client);
 
 /** Bucket names are global: without the owner, keys could be written to a stranger's bucket. */
-export async function inAccount({ aws }: Site, Bucket: string): Promise<{ Bucket: string; ExpectedBucketOwner: string }> {
+export async function inAccount(
+  { aws }: Site,
+  Bucket: string,
+): Promise<{ Bucket: string; ExpectedBucketOwner: string }> {
   return { Bucket, ExpectedBucketOwner: (await callerOf(aws)).accountId };
 }
 
-export async function putObject(site: Site, bucket: string, Key: string, Body: Buffer): Promise<void> {
-  await clientOf(site).send(new PutObjectCommand({ ...(await inAccount(site, bucket)), Key, Body }));
+export async function putObject(
+  site: Site,
+  bucket: string,
+  Key: string,
+  Body: Buffer,
+): Promise<void> {
+  await clientOf(site).send(
+    new PutObjectCommand({ ...(await inAccount(site, bucket)), Key, Body }),
+  );
 }
 
-export function signedUrl({ aws }: Site, Bucket: string, Key: string, lastsMs: number): Promise<string> {
+export function signedUrl(
+  { aws }: Site,
+  Bucket: string,
+  Key: string,
+  lastsMs: number,
+): Promise<string> {
   // A client of its own, because signing is no call, and must not be paced or counted as one.
   const signer = new S3Client({ ...aws.connection, responseChecksumValidation: "WHEN_REQUIRED" });
   const expiresIn = Math.round(lastsMs / 1000);

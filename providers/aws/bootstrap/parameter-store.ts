@@ -7,7 +7,12 @@ export async function put(aws: Account, Name: string, bytes: Buffer, tags: Tags)
   // Three writes a second are allowed, and one machine's data can have more parts than that.
   await aws.budget.pace("ssm:PutParameter");
   const Value = bytes.toString("base64");
-  const command = new PutParameterCommand({ Name, Value, Type: "SecureString", Tags: tagList(tags) });
+  const command = new PutParameterCommand({
+    Name,
+    Value,
+    Type: "SecureString",
+    Tags: tagList(tags),
+  });
   await tolerating(/^ParameterAlreadyExists/, aws.client("ssm", SSMClient).send(command));
 }
 

@@ -1,9 +1,14 @@
-import { CreateSecretCommand, DeleteSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
+import {
+  CreateSecretCommand,
+  DeleteSecretCommand,
+  SecretsManagerClient,
+} from "@aws-sdk/client-secrets-manager";
 import { tolerating } from "../../../src/cloud/errors.ts";
 import type { Account } from "../account/account.ts";
 import { tagList, type Tags } from "../tags.ts";
 
-const clientOf = (aws: Account): SecretsManagerClient => aws.client("secretsmanager", SecretsManagerClient);
+const clientOf = (aws: Account): SecretsManagerClient =>
+  aws.client("secretsmanager", SecretsManagerClient);
 
 export async function put(aws: Account, Name: string, bytes: Buffer, tags: Tags): Promise<void> {
   const command = new CreateSecretCommand({ Name, SecretBinary: bytes, Tags: tagList(tags) });

@@ -19,7 +19,14 @@ import { SLOW_RECHECK_MS } from "../network/nat.ts";
 import { removal } from "../removal.ts";
 import { ec2Tagger, retag } from "../retag.ts";
 import type { Site } from "../site.ts";
-import { formerUserTags, isOwned, type Tags, tagsFor, tagSpecifications, withKey } from "../tags.ts";
+import {
+  formerUserTags,
+  isOwned,
+  type Tags,
+  tagsFor,
+  tagSpecifications,
+  withKey,
+} from "../tags.ts";
 
 /** A jump host in a public subnet. It holds no state, so one that is lost or outdated is replaced. */
 
@@ -79,7 +86,10 @@ export async function planBastion(blueprint: Blueprint, bastions: Instance[]): P
     return [...endings, { key: BASTION, hold }];
   }
   const former = formerUserTags(site.cluster.object);
-  return [...endings, ...retag(ec2Tagger(site.aws, kept.InstanceId!), kept, tagsOfBastion(site), former)];
+  return [
+    ...endings,
+    ...retag(ec2Tagger(site.aws, kept.InstanceId!), kept, tagsOfBastion(site), former),
+  ];
 }
 
 /** Canonical publishes from another account in each partition. */
@@ -127,7 +137,12 @@ async function launch({ site, layout }: Blueprint, endings: Step[]): Promise<Ste
             DeleteOnTermination: true,
           },
         ],
-        TagSpecifications: tagSpecifications(tagsOfBastion(site), "instance", "volume", "network-interface"),
+        TagSpecifications: tagSpecifications(
+          tagsOfBastion(site),
+          "instance",
+          "volume",
+          "network-interface",
+        ),
       });
       const launched = aws.ec2.send(command).catch(explainRepeat);
       const { Instances } = await reads.instances.writing(BASTION, launched);
@@ -141,7 +156,10 @@ function planGroupRemoval({ site, network }: Blueprint, endings: Step[]): Step[]
   if (!GroupId) return [];
   const header = {
     key: `${GROUP}/removal`,
-    needs: [...endings.map(({ key }) => key), ...network.groups.map((each) => `${each.GroupId}/revoke`)],
+    needs: [
+      ...endings.map(({ key }) => key),
+      ...network.groups.map((each) => `${each.GroupId}/revoke`),
+    ],
     summary: `delete security group ${GroupName}`,
     action: "ec2:DeleteSecurityGroup",
   };

@@ -89,7 +89,10 @@ async function checkSubnets({ site, network, layout }: Blueprint): Promise<void>
     }
     if (actual?.AvailabilityZone === zone) continue;
     if (actual) {
-      refuse("InvalidSpec", `${path}.availabilityZone cannot be changed from ${actual.AvailabilityZone}`);
+      refuse(
+        "InvalidSpec",
+        `${path}.availabilityZone cannot be changed from ${actual.AvailabilityZone}`,
+      );
     }
     const zones = await zonesOf(site.aws);
     if (!zones.includes(zone)) {
@@ -111,7 +114,10 @@ async function checkGivenIds({ site }: Blueprint): Promise<void> {
   ];
   const [first] = [...subnets, ...groups];
   if (first && !network?.vpc?.id) {
-    refuse("InvalidSpec", `${first[1]}: ${first[0]} cannot be in a VPC that is yet to be created; set spec.network.vpc.id`);
+    refuse(
+      "InvalidSpec",
+      `${first[1]}: ${first[0]} cannot be in a VPC that is yet to be created; set spec.network.vpc.id`,
+    );
   }
   for (const [id, path] of subnets) await subnetsMatching(site, { id }, path);
   for (const [id, path] of groups) await groupsMatching(site, { id }, path);

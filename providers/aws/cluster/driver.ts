@@ -110,7 +110,11 @@ function givenIds({ spec }: Site, borrowed: PlannedSubnet[]): Ids {
   ]);
 }
 
-async function planBuild(blueprint: Blueprint, front: Front, bastions: Instance[]): Promise<Step[]> {
+async function planBuild(
+  blueprint: Blueprint,
+  front: Front,
+  bastions: Instance[],
+): Promise<Step[]> {
   return [
     ...(blueprint.network.borrowed ? [] : planNetwork(blueprint)),
     ...planSecurityGroups(blueprint),
@@ -156,7 +160,10 @@ async function planRemoval({ site, network }: Blueprint): Promise<Step[]> {
 }
 
 /** An endpoint that was there before the cluster says nothing of how far the rest is built. */
-function endpointOf({ site, network, ids, port }: Blueprint, { balancer }: Front): Endpoint | undefined {
+function endpointOf(
+  { site, network, ids, port }: Blueprint,
+  { balancer }: Front,
+): Endpoint | undefined {
   if (balancer && !balancer.active) return undefined;
   if (balancer && !balancer.borrowed) return { host: balancer.dnsName, port };
   const { controlPlaneLoadBalancer: spec, controlPlaneEndpoint: given } = site.spec;

@@ -57,7 +57,10 @@ export async function planSweep(
     (id) => id !== undefined,
   );
   if (vpcIds.length === 0) return { steps: [], groups: [] };
-  const [balancing, allGroups] = await Promise.all([listBalancing(aws, vpcIds), groupsIn(site, vpcIds)]);
+  const [balancing, allGroups] = await Promise.all([
+    listBalancing(aws, vpcIds),
+    groupsIn(site, vpcIds),
+  ]);
 
   // The marks name a cluster and no more. In a shared VPC they prove nothing for a cluster that
   // never ran, or that has a namesake there.
@@ -96,10 +99,20 @@ export async function planSweep(
   const steps = [
     ...revocations,
     // Afterwards, because a rule is recognised by the name of its balancer.
-    ...balancers.map((each) => remove(each, revocations.map(({ key }) => key))),
+    ...balancers.map((each) =>
+      remove(
+        each,
+        revocations.map(({ key }) => key),
+      ),
+    ),
     ...doomed
       .filter(({ type }) => type === "target group")
-      .map((each) => remove(each, balancers.map(({ id }) => id))),
+      .map((each) =>
+        remove(
+          each,
+          balancers.map(({ id }) => id),
+        ),
+      ),
   ];
   return { steps, groups };
 }

@@ -39,12 +39,19 @@ export interface ImageQuery {
 }
 
 /** Also finds a type that does not exist, which a launch template would accept without a word. */
-export async function describeType(aws: Account, type: string, path: string): Promise<InstanceTypeInfo> {
+export async function describeType(
+  aws: Account,
+  type: string,
+  path: string,
+): Promise<InstanceTypeInfo> {
   const command = new DescribeInstanceTypesCommand({ InstanceTypes: [type as InstanceType] });
   const reply = await aws.lookUp(["instance type", type], TYPE_MAX_AGE_MS, () =>
     tolerating(/^InvalidInstanceType/, aws.ec2.send(command)),
   );
-  return reply?.InstanceTypes?.[0] ?? refuse("InvalidSpec", `${path}.instanceType: ${aws.region} has no type ${type}`);
+  return (
+    reply?.InstanceTypes?.[0] ??
+    refuse("InvalidSpec", `${path}.instanceType: ${aws.region} has no type ${type}`)
+  );
 }
 
 export async function architectureOf(aws: Account, type: string, path: string): Promise<string> {

@@ -36,7 +36,8 @@ export async function clusterSubnets(site: Site): Promise<PlacedSubnet[]> {
   const { cluster, spec, reads } = site;
   const borrowed =
     cluster.external ||
-    (spec.network?.vpc?.id && (await reads.placement.get(PLACEMENT_MAX_AGE_MS)).subnets.length === 0);
+    (spec.network?.vpc?.id &&
+      (await reads.placement.get(PLACEMENT_MAX_AGE_MS)).subnets.length === 0);
   if (borrowed) return borrowedSubnets(site);
   const blocks = (spec.network?.subnets ?? []).map(({ cidrBlock }) => cidrBlock);
   const own = await fromPlacement(site, "complete set of subnets", ({ subnets }) => {
@@ -95,7 +96,10 @@ export async function groupsMatching(
 ): Promise<string[]> {
   const Filters = filtersOf(site, "group-id", reference);
   const groups = await atLeastOne(site, path, Filters, () =>
-    collect(paginateDescribeSecurityGroups({ client: site.aws.ec2 }, { Filters }), "SecurityGroups"),
+    collect(
+      paginateDescribeSecurityGroups({ client: site.aws.ec2 }, { Filters }),
+      "SecurityGroups",
+    ),
   );
   return groups.map(({ GroupId }) => GroupId!);
 }
@@ -116,12 +120,18 @@ export async function securityGroupIds(site: Site, wanted: GroupOrder): Promise<
     const [own, shared] = [overrides?.[role], site.spec.network?.securityGroupOverrides?.[role]];
     const pick = ({ groups }: Placement): string | undefined =>
       withKey(groups, groupKey(role))?.GroupId;
-    if (own) ids.push(...(await groupsMatching(site, { id: own }, `${path}.securityGroupOverrides.${role}`)));
+    if (own)
+      ids.push(
+        ...(await groupsMatching(site, { id: own }, `${path}.securityGroupOverrides.${role}`)),
+      );
     else if (shared) ids.push(shared);
-    else if (!site.cluster.external) ids.push(await fromPlacement(site, `${role} security group`, pick));
+    else if (!site.cluster.external)
+      ids.push(await fromPlacement(site, `${role} security group`, pick));
   }
   for (const [index, reference] of additional.entries()) {
-    ids.push(...(await groupsMatching(site, reference, `${path}.additionalSecurityGroups[${index}]`)));
+    ids.push(
+      ...(await groupsMatching(site, reference, `${path}.additionalSecurityGroups[${index}]`)),
+    );
   }
   return [...new Set(ids)].toSorted();
 }

@@ -40,12 +40,22 @@ function marketOf(spec: InstanceSpec): Settings["InstanceMarketOptions"] {
   if (!isSpot(spec)) return undefined;
   // A persistent request would bring the instance back behind Cluster API's back.
   const once = { SpotInstanceType: "one-time", InstanceInterruptionBehavior: "terminate" } as const;
-  return { MarketType: "spot", SpotOptions: { ...once, MaxPrice: spec.spotMarketOptions?.maxPrice || undefined } };
+  return {
+    MarketType: "spot",
+    SpotOptions: { ...once, MaxPrice: spec.spotMarketOptions?.maxPrice || undefined },
+  };
 }
 
-const PREFERENCES = { None: "none", Open: "open", CapacityReservationsOnly: "capacity-reservations-only" } as const;
+const PREFERENCES = {
+  None: "none",
+  Open: "open",
+  CapacityReservationsOnly: "capacity-reservations-only",
+} as const;
 
-function reservationOf({ capacityReservationId: id, capacityReservationPreference: preference }: InstanceSpec): Settings["CapacityReservationSpecification"] {
+function reservationOf({
+  capacityReservationId: id,
+  capacityReservationPreference: preference,
+}: InstanceSpec): Settings["CapacityReservationSpecification"] {
   if (!id && !preference) return undefined;
   return {
     CapacityReservationPreference: preference ? PREFERENCES[preference] : undefined,

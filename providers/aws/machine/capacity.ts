@@ -6,7 +6,10 @@ import type { Site } from "../site.ts";
 const PATH = "spec.template.spec";
 const ARCHITECTURES: Record<string, string | undefined> = { x86_64: "amd64", arm64: "arm64" };
 
-export async function capacityOf({ aws, spec: cluster }: Site, spec: AWSMachineSpec): Promise<Capacity> {
+export async function capacityOf(
+  { aws, spec: cluster }: Site,
+  spec: AWSMachineSpec,
+): Promise<Capacity> {
   const { VCpuInfo, MemoryInfo, GpuInfo } = await describeType(aws, spec.instanceType, PATH);
   const gpus = (GpuInfo?.Gpus ?? [])
     .filter(({ Manufacturer }) => Manufacturer === "NVIDIA")

@@ -68,7 +68,10 @@ async function deliverIgnition(site: Site, recipient: Recipient, data: UserData)
   const location = `s3://${bucket}/${key}`;
   const { putObject, signedUrl } = await import("../bootstrap/objects.ts");
   const lastsMs = parseDuration(site.spec.s3Bucket?.presignedURLDuration ?? "");
-  const pointer = pointerTo(lastsMs ? await signedUrl(site, bucket, key, lastsMs) : location, ignition);
+  const pointer = pointerTo(
+    lastsMs ? await signedUrl(site, bucket, key, lastsMs) : location,
+    ignition,
+  );
   const userData = encodeUserData(pointer, { compress: false, mend: "shrink spec.ignition.tls" });
   await recipient.remember([location]);
   await putObject(site, bucket, key, data.reveal());
@@ -84,7 +87,8 @@ export function planUnstash(site: Site, memory: LaunchMemory): Change[] {
       summary: `delete the bootstrap data in ${bucket ? "" : "secret "}${location}`,
       action: bucket ? "s3:DeleteObject" : store.actions.remove,
       async apply({ save }) {
-        if (bucket) await (await import("../bootstrap/objects.ts")).deleteObject(site, bucket, key!);
+        if (bucket)
+          await (await import("../bootstrap/objects.ts")).deleteObject(site, bucket, key!);
         else await (await store.load()).remove(site.aws, location);
         const secrets = memory.facts.secrets.filter((each) => each !== location);
         await memory.update(save, { secrets });

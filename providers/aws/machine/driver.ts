@@ -64,7 +64,9 @@ function factsOf(instance: Ec2Instance): Instance {
   const addresses = [
     { type: "InternalDNS", address: instance.PrivateDnsName },
     { type: "InternalIP", address: instance.PrivateIpAddress },
-    ...(primaryInterfaceOf(instance)?.Ipv6Addresses ?? []).map(({ Ipv6Address }) => ({ type: "InternalIP", address: Ipv6Address }) as const),
+    ...(primaryInterfaceOf(instance)?.Ipv6Addresses ?? []).map(
+      ({ Ipv6Address }) => ({ type: "InternalIP", address: Ipv6Address }) as const,
+    ),
     { type: "ExternalDNS", address: instance.PublicDnsName },
     { type: "ExternalIP", address: instance.PublicIpAddress },
   ] as const;
@@ -108,7 +110,9 @@ export async function observeMachine(
         return [...release, ...planTermination(site, instance, ["groups"]), ...unstash];
       }
       if (!isAlive(instance) || facts?.state === "pending") return unstash;
-      const groups = await orHold("groups", async () => planGroups(site, machine, instance, { memory, ours: await groupsOf(site, machine) }));
+      const groups = await orHold("groups", async () =>
+        planGroups(site, machine, instance, { memory, ours: await groupsOf(site, machine) }),
+      );
       return [...unstash, ...planTags(site, machine, instance), ...groups];
     },
   };
@@ -126,7 +130,9 @@ function planTags(site: Site, machine: Machine, instance: Ec2Instance): Step[] {
     ({ Ebs }) => Ebs?.DeleteOnTermination,
   );
   const parts = [
-    machine.object.spec.networkInterfaces?.length ? undefined : primaryInterfaceOf(instance)?.NetworkInterfaceId,
+    machine.object.spec.networkInterfaces?.length
+      ? undefined
+      : primaryInterfaceOf(instance)?.NetworkInterfaceId,
     ...volumes.map(({ Ebs }) => Ebs?.VolumeId),
   ];
   const tagger = ec2Tagger(

@@ -1,4 +1,9 @@
-import { type InstanceNetworkInterfaceSpecification, RunInstancesCommand, type RunInstancesRequest, type Subnet } from "@aws-sdk/client-ec2";
+import {
+  type InstanceNetworkInterfaceSpecification,
+  RunInstancesCommand,
+  type RunInstancesRequest,
+  type Subnet,
+} from "@aws-sdk/client-ec2";
 import type { Change } from "../../../src/cloud/plan.ts";
 import { INSTANCE, type MachineScope } from "../../../src/cloud/provider.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
@@ -30,17 +35,28 @@ export function machineTags({ cluster }: Site, machine: Machine): Tags {
   });
 }
 
-export function groupsOf(site: Site, { controlPlane, object: { spec } }: Machine): Promise<string[]> {
+export function groupsOf(
+  site: Site,
+  { controlPlane, object: { spec } }: Machine,
+): Promise<string[]> {
   const { additionalSecurityGroups: additional, securityGroupOverrides: overrides } = spec;
   return securityGroupIds(site, { controlPlane, overrides, additional, path: "spec" });
 }
 
-async function subnetOf(site: Site, machine: Machine, earlier: string | undefined): Promise<Subnet> {
-  const { object: { spec }, failureDomain } = machine;
+async function subnetOf(
+  site: Site,
+  machine: Machine,
+  earlier: string | undefined,
+): Promise<Subnet> {
+  const {
+    object: { spec },
+    failureDomain,
+  } = machine;
   const candidates = spec.subnet
     ? await subnetsMatching(site, spec.subnet, "spec.subnet")
     : (await clusterSubnets(site)).filter(({ isPublic }) => isPublic === Boolean(spec.publicIP));
-  if (earlier) return candidates.find(({ SubnetId }) => SubnetId === earlier) ?? { SubnetId: earlier };
+  if (earlier)
+    return candidates.find(({ SubnetId }) => SubnetId === earlier) ?? { SubnetId: earlier };
   const subnet = candidates.find(
     ({ AvailabilityZone }) => !failureDomain || AvailabilityZone === failureDomain,
   );
@@ -56,9 +72,17 @@ async function interfacesOf(
   machine: Machine,
   memory: LaunchMemory,
 ): Promise<InstanceNetworkInterfaceSpecification[]> {
-  const { networkInterfaces = [], assignPrimaryIPv6, publicIP, networkInterfaceType } = machine.object.spec;
+  const {
+    networkInterfaces = [],
+    assignPrimaryIPv6,
+    publicIP,
+    networkInterfaceType,
+  } = machine.object.spec;
   if (networkInterfaces.length > 0) {
-    return networkInterfaces.map((NetworkInterfaceId, DeviceIndex) => ({ NetworkInterfaceId, DeviceIndex }));
+    return networkInterfaces.map((NetworkInterfaceId, DeviceIndex) => ({
+      NetworkInterfaceId,
+      DeviceIndex,
+    }));
   }
   const subnet = await subnetOf(site, machine, machine.launchToken && memory.facts.subnet);
   const hasIpv6 = usesIpv6(site.spec.network) && ipv6BlockOf(subnet) !== undefined;
@@ -74,7 +98,8 @@ async function interfacesOf(
       InterfaceType: networkInterfaceType,
       DeleteOnTermination: true,
       // An IPv6 target group takes only instances that have a primary address.
-      ...(hasIpv6 && assignPrimaryIPv6 !== "disabled" && { Ipv6AddressCount: 1, PrimaryIpv6: true }),
+      ...(hasIpv6 &&
+        assignPrimaryIPv6 !== "disabled" && { Ipv6AddressCount: 1, PrimaryIpv6: true }),
     },
   ];
 }
@@ -90,7 +115,8 @@ function hostingOf(spec: AWSMachineSpec): Pick<RunInstancesRequest, "Placement" 
       PartitionNumber: spec.placementGroupPartition,
     },
     CpuOptions: {
-      AmdSevSnp: confidentialCompute && (confidentialCompute === "Disabled" ? "disabled" : "enabled"),
+      AmdSevSnp:
+        confidentialCompute && (confidentialCompute === "Disabled" ? "disabled" : "enabled"),
       NestedVirtualization: nestedVirtualization,
     },
   };

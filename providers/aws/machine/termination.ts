@@ -7,7 +7,11 @@ import type { Site } from "../site.ts";
 import { KEY_TAG, tagOf } from "../tags.ts";
 
 /** Done only when the instance is terminated: until then it holds its subnet and its groups. */
-export function planTermination({ aws, reads }: Site, instance: Instance, needs: string[] = []): Step[] {
+export function planTermination(
+  { aws, reads }: Site,
+  instance: Instance,
+  needs: string[] = [],
+): Step[] {
   const { InstanceId: key = "", State } = instance;
   if (State?.Name === "terminated") return [];
   if (State?.Name === "shutting-down") {

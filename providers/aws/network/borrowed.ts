@@ -30,7 +30,10 @@ function tableOf({ SubnetId, VpcId }: Subnet, tables: RouteTable[]): RouteTable 
 async function read({ aws: { ec2: client, region }, spec }: Site): Promise<PlacedSubnet[]> {
   const { vpc, subnets: given = [] } = spec.network ?? {};
   const describe = (name: string, ...values: string[]): Promise<Subnet[]> =>
-    collect(paginateDescribeSubnets({ client }, { Filters: [exactly(name, ...values)] }), "Subnets");
+    collect(
+      paginateDescribeSubnets({ client }, { Filters: [exactly(name, ...values)] }),
+      "Subnets",
+    );
   if (given.length === 0) {
     refuse("InvalidSpec", "spec.network.subnets must list the subnets to use in an existing VPC");
   }

@@ -52,7 +52,7 @@ function fromSpec(rules: IngressRule[] | undefined, natAddresses: Source[]): Rul
     const named = [
       ...(from.natGatewaysIPsSource ? natAddresses : []),
       ...literally(...(from.cidrBlocks ?? []), ...(from.ipv6CidrBlocks ?? [])),
- ...literally(...(from.sourceSecurityGroupIds ?? [])),
+      ...literally(...(from.sourceSecurityGroupIds ?? [])),
       ...groups(...(from.sourceSecurityGroupRoles ?? [])),
     ];
     const sources = named.length > 0 || from.natGatewaysIPsSource ? named : groups("controlplane");
@@ -61,7 +61,12 @@ function fromSpec(rules: IngressRule[] | undefined, natAddresses: Source[]): Rul
 }
 
 export function ingressOf(role: GroupRole, blueprint: Blueprint): Rule[] {
-  const { site, layout, port, network: { vpc: found, borrowed } } = blueprint;
+  const {
+    site,
+    layout,
+    port,
+    network: { vpc: found, borrowed },
+  } = blueprint;
   const { network = {}, controlPlaneLoadBalancer: balancer = {}, bastion = {} } = site.spec;
   const ipv6 = usesIpv6(network);
   const blocksOrAnywhere = (given: string[] = []): Source[] => {
@@ -85,7 +90,11 @@ export function ingressOf(role: GroupRole, blueprint: Blueprint): Rule[] {
       const own = fromSpec(balancer.ingressRules, nats);
       // Without a NAT gateway there is no telling from where the nodes will come.
       const outside = nats.length > 0 ? [...nats, ...ownIpv6] : anywhere;
-      const fromKubelets = tcp("Kubernetes API", balancer.scheme === "internal" ? vpc : outside, port);
+      const fromKubelets = tcp(
+        "Kubernetes API",
+        balancer.scheme === "internal" ? vpc : outside,
+        port,
+      );
       return [fromKubelets, ...(own.length > 0 ? own : [tcp("Kubernetes API", anywhere, port)])];
     }
     case "lb":
@@ -102,11 +111,18 @@ export function ingressOf(role: GroupRole, blueprint: Blueprint): Rule[] {
     case "node":
       return [
         ...common,
-        tcp("Node Port Services", blocksOrAnywhere(network.nodePortIngressRuleCidrBlocks), 30_000, 32_767),
+        tcp(
+          "Node Port Services",
+          blocksOrAnywhere(network.nodePortIngressRuleCidrBlocks),
+          30_000,
+          32_767,
+        ),
         tcp("Kubelet API", allNodes, 10_250),
         ...fromSpec(network.additionalNodeIngressRules, nats),
       ];
     case "bastion":
-      return bastion.disableIngressRules ? [] : [tcp("SSH", blocksOrAnywhere(bastion.allowedCIDRBlocks), 22)];
+      return bastion.disableIngressRules
+        ? []
+        : [tcp("SSH", blocksOrAnywhere(bastion.allowedCIDRBlocks), 22)];
   }
 }

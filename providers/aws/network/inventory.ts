@@ -18,7 +18,16 @@ import type { Ids } from "../../../src/cloud/plan.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
 import type { Placement, Site } from "../site.ts";
-import { CAPA, exactly, isOwned, KEY_TAG, OWNER_TAG, ownedBy, type Tagged, tagOf } from "../tags.ts";
+import {
+  CAPA,
+  exactly,
+  isOwned,
+  KEY_TAG,
+  OWNER_TAG,
+  ownedBy,
+  type Tagged,
+  tagOf,
+} from "../tags.ts";
 import { ipv6BlockOf, VPC_IPV6 } from "./ipv6.ts";
 
 /** All of a cluster's network that exists. Only `vpc` and `routeTables` can hold what is not ours. */
@@ -76,10 +85,15 @@ export async function readNetwork(site: Site): Promise<Network> {
       ),
     vpcs.some(ipv6BlockOf)
       ? survey.read(["egress-gateway"], "", () =>
-          collect(paginateDescribeEgressOnlyInternetGateways({ client }, { Filters }), "EgressOnlyInternetGateways"),
+          collect(
+            paginateDescribeEgressOnlyInternetGateways({ client }, { Filters }),
+            "EgressOnlyInternetGateways",
+          ),
         )
       : [],
-    recorded && !vpc ? survey.read(["vpc"], recorded, () => readBorrowed(site, recorded)) : undefined,
+    recorded && !vpc
+      ? survey.read(["vpc"], recorded, () => readBorrowed(site, recorded))
+      : undefined,
   ]);
   const dnsHostnames = attribute?.EnableDnsHostnames?.Value ?? false;
   const parts = { gateways, egressGateways, addresses, nats, routeTables };
@@ -91,7 +105,10 @@ function describeNats({ aws }: Site, Filter: Filter[]): Promise<NatGateway[]> {
 }
 
 /** Another cluster's VPC may be borrowed like any other, unless that cluster has our name. */
-async function readBorrowed(site: Site, id: string): Promise<Pick<Network, "vpc" | "borrowed"> | undefined> {
+async function readBorrowed(
+  site: Site,
+  id: string,
+): Promise<Pick<Network, "vpc" | "borrowed"> | undefined> {
   const [vpc] = await describeVpcs(site, [exactly("vpc-id", id)]);
   if (!vpc || isOwned(vpc, site.cluster.id)) return undefined;
   if (tagOf(vpc, `${CAPA}/cluster/${site.cluster.name}`) === "owned") {
@@ -134,5 +151,5 @@ export function idsOf(site: Site, network: Network): Ids {
   ]);
   const ids = resourcesOf(site, network).map(([id, resource]) => [tagOf(resource, KEY_TAG), id]);
   const ofVpc = { vpc: network.vpc?.VpcId, [VPC_IPV6]: ipv6BlockOf(network.vpc) };
- return { ...Object.fromEntries([...ids, ...ips].toReversed()), ...ofVpc };
+  return { ...Object.fromEntries([...ids, ...ips].toReversed()), ...ofVpc };
 }

@@ -65,7 +65,7 @@ export function defaultSubnets(
       availabilityZone: zone,
       cidrBlock: formatCidr(blocks[kind]![index]!),
       isPublic: role === "public",
- ...(usesIpv6(network) && { isIpv6: true }),
+      ...(usesIpv6(network) && { isIpv6: true }),
     })),
   );
 }

@@ -36,7 +36,9 @@ export function planRouting(blueprint: Blueprint, subnet: PlannedSubnet): Step[]
         return { id: (await site.aws.ec2.send(command)).RouteTable?.RouteTableId };
       },
     }),
-    ...defaultRoutesOf(subnet).flatMap((route) => planDefaultRoute(blueprint, subnet, table, route)),
+    ...defaultRoutesOf(subnet).flatMap((route) =>
+      planDefaultRoute(blueprint, subnet, table, route),
+    ),
     ...planAssociation(blueprint, subnet),
   ];
 }
@@ -51,8 +53,16 @@ interface DefaultRoute {
 
 function defaultRoutesOf(subnet: PlannedSubnet): DefaultRoute[] {
   const open = { exit: GATEWAY, field: "GatewayId", through: "internet" } as const;
-  const nat = { exit: natKey(subnet.availabilityZone), field: "NatGatewayId", through: "NAT" } as const;
-  const egress = { exit: EGRESS_GATEWAY, field: "EgressOnlyInternetGatewayId", through: "egress-only" } as const;
+  const nat = {
+    exit: natKey(subnet.availabilityZone),
+    field: "NatGatewayId",
+    through: "NAT",
+  } as const;
+  const egress = {
+    exit: EGRESS_GATEWAY,
+    field: "EgressOnlyInternetGatewayId",
+    through: "egress-only",
+  } as const;
   const routes: DefaultRoute[] = [{ family: "IPv4", ...(subnet.isPublic ? open : nat) }];
   if (wantsIpv6(subnet)) routes.push({ family: "IPv6", ...(subnet.isPublic ? open : egress) });
   return routes;

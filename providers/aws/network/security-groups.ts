@@ -10,14 +10,7 @@ import type { GroupRole } from "../api/common.ts";
 import type { Site } from "../site.ts";
 import { withKey } from "../tags.ts";
 import { type Blueprint, ensure } from "./blueprint.ts";
-import {
-  groupKey,
-  groupNameOf,
-  ingressOf,
-  ownRolesOf,
-  type Rule,
-  type Source,
-} from "./ingress.ts";
+import { groupKey, groupNameOf, ingressOf, ownRolesOf, type Rule, type Source } from "./ingress.ts";
 import { canonicalIpv6 } from "./ipv6.ts";
 import { VPC } from "./vpc.ts";
 
@@ -50,7 +43,7 @@ function identityOf(permission: IpPermission): string {
     permission.IpRanges?.[0]?.CidrIp ??
     permission.UserIdGroupPairs?.[0]?.GroupId ??
     permission.Ipv6Ranges?.[0]?.CidrIpv6 ??
- permission.PrefixListIds?.[0]?.PrefixListId;
+    permission.PrefixListIds?.[0]?.PrefixListId;
   return [permission.IpProtocol, permission.FromPort, permission.ToPort, source].join(" ");
 }
 

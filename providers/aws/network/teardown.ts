@@ -106,8 +106,11 @@ export function planTeardown(site: Site, network: Network, tenants: Step[]): Ste
     return [...detachments, gateway];
   });
   const egressGateways = network.egressGateways.map(({ EgressOnlyInternetGatewayId }) =>
-    remove(["delete egress-only internet gateway", EgressOnlyInternetGatewayId], "DeleteEgressOnlyInternetGateway", keysOf(tables), () =>
-      ec2.send(new DeleteEgressOnlyInternetGatewayCommand({ EgressOnlyInternetGatewayId })),
+    remove(
+      ["delete egress-only internet gateway", EgressOnlyInternetGatewayId],
+      "DeleteEgressOnlyInternetGateway",
+      keysOf(tables),
+      () => ec2.send(new DeleteEgressOnlyInternetGatewayCommand({ EgressOnlyInternetGatewayId })),
     ),
   );
   const contents = [

@@ -94,7 +94,7 @@ export function planSubnet(blueprint: Blueprint, subnet: PlannedSubnet): Step[] 
     type: "subnet",
     async send(tags, { idOf }) {
       const Ipv6CidrBlock = ipv6BlockFor(blueprint, subnet);
- const input = { ...tags, VpcId: idOf(VPC), CidrBlock, Ipv6CidrBlock, AvailabilityZone };
+      const input = { ...tags, VpcId: idOf(VPC), CidrBlock, Ipv6CidrBlock, AvailabilityZone };
       return { id: (await ec2.send(new CreateSubnetCommand(input))).Subnet?.SubnetId };
     },
   });

@@ -38,7 +38,12 @@ function stateOf({
 }
 
 function factsOf(pool: Pool): PoolFacts {
- const { group, versions: [latest], instances, object: { spec } } = pool;
+  const {
+    group,
+    versions: [latest],
+    instances,
+    object: { spec },
+  } = pool;
   const members = (group?.Instances ?? [])
     .filter(
       ({ LifecycleState }) => LifecycleState !== "Terminated" && LifecycleState !== "Detached",
@@ -88,7 +93,12 @@ export async function observePool(
   return {
     facts,
     ids: { [TEMPLATE]: template?.LaunchTemplateId, [GROUP]: group?.AutoScalingGroupARN },
-    record: { annotations: { ...rememberUserTags(object, userTags, [template, group]), ...rememberOptions(pool) } },
+    record: {
+      annotations: {
+        ...rememberUserTags(object, userTags, [template, group]),
+        ...rememberOptions(pool),
+      },
+    },
     status: {
       launchTemplateID: template?.LaunchTemplateId,
       launchTemplateVersion: versions[0]?.VersionNumber?.toString(),
@@ -98,7 +108,10 @@ export async function observePool(
     rolloutInputs: async () => rolloutInputsOf(pool, await resolved()),
     plan: async (want) =>
       want === "absent"
-        ? [...planPoolRemoval(site.aws, group ? [group] : [], template ? [template] : []), ...(await planObjectPruning(pool, { all: true }))]
+        ? [
+            ...planPoolRemoval(site.aws, group ? [group] : [], template ? [template] : []),
+            ...(await planObjectPruning(pool, { all: true })),
+          ]
         : planPool(pool, want, resolved),
   };
 }

@@ -47,7 +47,8 @@ async function subnetsOf({ site, object: { spec }, failureDomains }: Pool): Prom
       own.length > 0 ? "spec.availabilityZones" : "the MachinePool's spec.failureDomains";
     refuse("InvalidSpec", `${path}: the cluster has no fitting subnet in ${bare}`);
   }
-  if (subnets.length === 0) refuse("InvalidSpec", `the cluster has no ${type} subnet; set spec.subnets`);
+  if (subnets.length === 0)
+    refuse("InvalidSpec", `the cluster has no ${type} subnet; set spec.subnets`);
   return subnets.map(({ SubnetId }) => SubnetId!);
 }
 
@@ -56,7 +57,7 @@ function settingsOf({ object: { spec } }: Pool, { replicas, size }: PoolWant): S
   return {
     MinSize: spec.minSize,
     // A lower maximum would make the group terminate instances that have not been drained.
- MaxSize: Math.max(spec.maxSize, size ?? 0),
+    MaxSize: Math.max(spec.maxSize, size ?? 0),
     DesiredCapacity: size ?? Math.min(Math.max(replicas, spec.minSize), spec.maxSize),
     DefaultCooldown: seconds(spec.defaultCoolDown),
     DefaultInstanceWarmup: seconds(spec.defaultInstanceWarmup),
@@ -85,7 +86,11 @@ export async function planGroup(pool: Pool, want: PoolWant): Promise<Step[]> {
     ];
   }
   if (!template && !want.template) return steps;
-  return [...steps, creation(pool, settingsOf(pool, want), await subnetsOf(pool)), ...planSuspensions(pool)];
+  return [
+    ...steps,
+    creation(pool, settingsOf(pool, want), await subnetsOf(pool)),
+    ...planSuspensions(pool),
+  ];
 }
 
 function following({ object }: Pool, { idOf }: ApplyContext): Settings {
@@ -93,8 +98,8 @@ function following({ object }: Pool, { idOf }: ApplyContext): Settings {
 }
 
 function creation(pool: Pool, settings: Settings, subnets: string[]): Change {
- const { site, name, tags } = pool;
- const hooks = hooksOf(pool.object.spec);
+  const { site, name, tags } = pool;
+  const hooks = hooksOf(pool.object.spec);
   return {
     key: GROUP,
     needs: [TEMPLATE],
@@ -105,8 +110,8 @@ function creation(pool: Pool, settings: Settings, subnets: string[]): Change {
       const command = new CreateAutoScalingGroupCommand({
         ...(settings as Required<Settings>),
         ...following(pool, context),
- // With the group, or its first instances would miss them.
- LifecycleHookSpecificationList: hooks.length > 0 ? hooks : undefined,
+        // With the group, or its first instances would miss them.
+        LifecycleHookSpecificationList: hooks.length > 0 ? hooks : undefined,
         AutoScalingGroupName: name,
         VPCZoneIdentifier: subnets.join(","),
         // Instances get their tags from the template, which also tags their volumes.

@@ -45,5 +45,7 @@ export async function planObjectPruning(pool: Pool, { all }: { all: boolean }): 
     !all && (inUse.has(digest) || site.aws.clock.now() < writtenAt + VISIBILITY_MS);
   const { planObjectRemoval } = await import("../bootstrap/objects.ts");
   const needs = [TEMPLATE, `group/${pool.name}`];
-  return orHold("objects", () => planObjectRemoval(site, { bucket, prefix: prefixOf(pool), needs }, keep));
+  return orHold("objects", () =>
+    planObjectRemoval(site, { bucket, prefix: prefixOf(pool), needs }, keep),
+  );
 }

@@ -39,12 +39,21 @@ export function launchingOf(spec: AWSMachinePoolSpec, LaunchTemplateId: string):
   };
 }
 
-export function launchesAsWanted(group: AutoScalingGroup, spec: AWSMachinePoolSpec, templateId: string): boolean {
+export function launchesAsWanted(
+  group: AutoScalingGroup,
+  spec: AWSMachinePoolSpec,
+  templateId: string,
+): boolean {
   const { LaunchTemplate: mixed, InstancesDistribution = {} } = group.MixedInstancesPolicy ?? {};
-  const template = spec.mixedInstancesPolicy ? mixed?.LaunchTemplateSpecification : group.LaunchTemplate;
+  const template = spec.mixedInstancesPolicy
+    ? mixed?.LaunchTemplateSpecification
+    : group.LaunchTemplate;
   if (template?.LaunchTemplateId !== templateId || template.Version !== LATEST) return false;
   if (!spec.mixedInstancesPolicy) return true;
   // Their order is their priority.
   const types = (mixed?.Overrides ?? []).map(({ InstanceType }) => InstanceType);
-  return types.join() === overrideTypesOf(spec).join() && !differences(InstancesDistribution, distributionOf(spec));
+  return (
+    types.join() === overrideTypesOf(spec).join() &&
+    !differences(InstancesDistribution, distributionOf(spec))
+  );
 }

@@ -93,11 +93,15 @@ export function planHooks({ site, name, object, hooks: actual }: Pool): Change[]
   const puts = wanted.flatMap((hook) => {
     const found = actual.find((each) => each.LifecycleHookName === hook.LifecycleHookName);
     // An empty target takes the former one away.
-    const cleared = found?.NotificationTargetARN && { NotificationTargetARN: hook.NotificationTargetARN ?? "" };
+    const cleared = found?.NotificationTargetARN && {
+      NotificationTargetARN: hook.NotificationTargetARN ?? "",
+    };
     const input = { ...hook, ...cleared };
     if (found && !differences<Partial<LifecycleHookSpecification>>(found, input)) return [];
-    return change("PutLifecycleHook", `set lifecycle hook ${hook.LifecycleHookName} of ${name}`, () =>
-      autoScaling.send(new PutLifecycleHookCommand({ ...group, ...input })),
+    return change(
+      "PutLifecycleHook",
+      `set lifecycle hook ${hook.LifecycleHookName} of ${name}`,
+      () => autoScaling.send(new PutLifecycleHookCommand({ ...group, ...input })),
     );
   });
   const deletions = formerOptions(object)
@@ -116,16 +120,32 @@ export function planSuspensions(pool: Pool): Change[] {
   const { autoScaling } = site.aws;
   const [wanted, actual] = [suspensionsOf(object.spec), suspendedIn(pool)];
   const suspend = wanted.filter((each) => !actual.includes(each));
-  const resume = formerOptions(object).suspended.filter((each) => actual.includes(each) && !wanted.includes(each));
+  const resume = formerOptions(object).suspended.filter(
+    (each) => actual.includes(each) && !wanted.includes(each),
+  );
   const steps: Change[] = [];
   // An empty list would mean every process.
   if (suspend.length > 0) {
-    const command = new SuspendProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: suspend });
-    steps.push(change("SuspendProcesses", `suspend ${suspend.join(", ")} in ${name}`, () => autoScaling.send(command)));
+    const command = new SuspendProcessesCommand({
+      AutoScalingGroupName: name,
+      ScalingProcesses: suspend,
+    });
+    steps.push(
+      change("SuspendProcesses", `suspend ${suspend.join(", ")} in ${name}`, () =>
+        autoScaling.send(command),
+      ),
+    );
   }
   if (resume.length > 0) {
-    const command = new ResumeProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: resume });
-    steps.push(change("ResumeProcesses", `resume ${resume.join(", ")} in ${name}`, () => autoScaling.send(command)));
+    const command = new ResumeProcessesCommand({
+      AutoScalingGroupName: name,
+      ScalingProcesses: resume,
+    });
+    steps.push(
+      change("ResumeProcesses", `resume ${resume.join(", ")} in ${name}`, () =>
+        autoScaling.send(command),
+      ),
+    );
   }
   return steps;
 }

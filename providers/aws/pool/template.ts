@@ -35,12 +35,16 @@ export interface Resolved {
 
 /** One image serves every type of the group. */
 export async function checkOverrides({ site: { aws }, object }: Pool): Promise<void> {
- if (!object.spec.mixedInstancesPolicy) return;
+  if (!object.spec.mixedInstancesPolicy) return;
   const usual = await architectureOf(aws, instanceSpecOf(object.spec).instanceType!, PATH);
   for (const [index, type] of overrideTypesOf(object.spec).entries()) {
     const path = `spec.mixedInstancesPolicy.overrides[${index}]`;
     const own = await architectureOf(aws, type, path);
-    if (own !== usual) refuse("InvalidSpec", `${path}.instanceType: ${type} is ${own}, and the pool's image ${usual}`);
+    if (own !== usual)
+      refuse(
+        "InvalidSpec",
+        `${path}.instanceType: ${type} is ${own}, and the pool's image ${usual}`,
+      );
   }
 }
 
@@ -98,7 +102,9 @@ async function baseFromSpec(pool: Pool, { imageId, lookup, groups }: Resolved): 
   return {
     data: {
       ...settingsOf(instanceSpecOf(spec), image),
-      EnclaveOptions: spec.awsLaunchTemplate.enclaveOptions?.enabled ? { Enabled: true } : undefined,
+      EnclaveOptions: spec.awsLaunchTemplate.enclaveOptions?.enabled
+        ? { Enabled: true }
+        : undefined,
       SecurityGroupIds: groups.length > 0 ? groups : undefined,
       TagSpecifications: tagSpecifications(pool.tags, "volume"),
     },
@@ -146,7 +152,7 @@ export async function planTemplateWrite(
       key: TEMPLATE,
       summary: `create launch template ${name}`,
       action: "ec2:CreateLaunchTemplate",
- precededBy,
+      precededBy,
       creates: "deduplicated",
       async boot({ token }, data) {
         const command = new CreateLaunchTemplateCommand({
@@ -167,7 +173,7 @@ export async function planTemplateWrite(
     key: TEMPLATE,
     summary: `write version ${next} of launch template ${name}, with new ${write === "settings" ? "settings" : "bootstrap data"}`,
     action: "ec2:CreateLaunchTemplateVersion",
- precededBy,
+    precededBy,
     async boot(_, data) {
       const request = {
         LaunchTemplateId,

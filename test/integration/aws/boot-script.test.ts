@@ -74,7 +74,9 @@ test("with the real AWS CLI, the boot script fetches and deletes parameters from
   const spec = { ...WORKER, cloudInit: { secureSecretsBackend: "ssm-parameter-store" } };
   await world.addMachine("m", spec, { data });
   await world.untilReady(awsMachine, "m");
-  expect(await aws.secretNames()).toEqual(Array(2).fill(expect.stringMatching(/^\/cluster\.x-k8s\.io\//)));
+  expect(await aws.secretNames()).toEqual(
+    Array(2).fill(expect.stringMatching(/^\/cluster\.x-k8s\.io\//)),
+  );
 
   const userData = await aws.userDataOf(await instanceIdOf("m"));
   const { root, boot } = instanceWith(userData, dirname(inject("sandbox").programs.aws), {

@@ -2,7 +2,16 @@ import { expect, test } from "vitest";
 import { clusters, machines } from "../../../src/capi/core.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
 import {
-  awsCluster, awsMachine, awsMachinePool, awsWorld, deleteCluster, messageOf, NLB, POOL, WORKER, writesAfterRestart,
+  awsCluster,
+  awsMachine,
+  awsMachinePool,
+  awsWorld,
+  deleteCluster,
+  messageOf,
+  NLB,
+  POOL,
+  WORKER,
+  writesAfterRestart,
 } from "../../support/aws-world.ts";
 
 const region = "us-east-1";
@@ -12,7 +21,10 @@ test("promise 8: an existing VPC, with its group and interface, is exactly as it
   const setting = await awsWorld(QUICK);
   const { world, aws, instanceIdOf } = setting;
   const vpc = await existingVpc(aws);
-  const { NetworkInterface } = await aws.ec2.createNetworkInterface({ SubnetId: vpc.inner, Groups: [vpc.group] });
+  const { NetworkInterface } = await aws.ec2.createNetworkInterface({
+    SubnetId: vpc.inner,
+    Groups: [vpc.group],
+  });
   const networkInterfaces = [NetworkInterface!.NetworkInterfaceId!];
   const before = [await vpc.describe(), await aws.everything()];
 
@@ -37,24 +49,38 @@ test("promise 8: an existing VPC, with its group and interface, is exactly as it
     ListenerDescriptions: [{ Listener: { LoadBalancerPort: 6443, InstancePort: 6443 } }],
   });
   const { spec, status } = await world.get(awsCluster, "demo");
-  expect([spec.controlPlaneEndpoint.host, status.failureDomains, spec.network.subnets]).toMatchObject([
+  expect([
+    spec.controlPlaneEndpoint.host,
+    status.failureDomains,
+    spec.network.subnets,
+  ]).toMatchObject([
     balancer!.DNSName,
     [{ name: "us-east-1b", controlPlane: true }],
-    [{ resourceID: vpc.inner, isPublic: false }, { resourceID: vpc.outer, isPublic: true }],
+    [
+      { resourceID: vpc.inner, isPublic: false },
+      { resourceID: vpc.outer, isPublic: true },
+    ],
   ]);
   expect((await aws.instances()).map(({ SubnetId }) => SubnetId)).toEqual(Array(4).fill(vpc.inner));
   const wired = await aws.ec2.describeNetworkInterfaces({ NetworkInterfaceIds: networkInterfaces });
-  expect(wired.NetworkInterfaces![0]!.Groups!.map(({ GroupName }) => GroupName!).toSorted()).toEqual(["demo-node", "theirs"]);
+  expect(
+    wired.NetworkInterfaces![0]!.Groups!.map(({ GroupName }) => GroupName!).toSorted(),
+  ).toEqual(["demo-node", "theirs"]);
 
   expect(Object.keys(await aws.targets()), "promise 4").toEqual([await instanceIdOf("first")]);
   await world.setApiServerHealth("joiner", "True");
   await world.quiet();
   expect(Object.keys(await aws.targets())).toHaveLength(2);
   await world.patch(awsCluster, "demo", {
-    spec: { additionalTags: { team: "lab" }, controlPlaneLoadBalancer: { additionalSecurityGroups: [vpc.group] } },
+    spec: {
+      additionalTags: { team: "lab" },
+      controlPlaneLoadBalancer: { additionalSecurityGroups: [vpc.group] },
+    },
   });
   await world.quiet();
-  expect((await aws.classic.describeLoadBalancers()).LoadBalancerDescriptions![0]!.SecurityGroups).toContain(vpc.group);
+  expect(
+    (await aws.classic.describeLoadBalancers()).LoadBalancerDescriptions![0]!.SecurityGroups,
+  ).toContain(vpc.group);
   expect(await writesAfterRestart(setting)).toEqual([]);
 
   await deleteCluster(setting);
@@ -65,31 +91,66 @@ test("an existing balancer gets members and nothing else, also from an externall
   const setting = await awsWorld(QUICK);
   const { world, aws, record, instanceIdOf } = setting;
   const { VpcId, inner, network, group } = await existingVpc(aws);
-  const [balancer] = (await aws.elb.createLoadBalancer({ Name: "mine", Type: "network", Subnets: [inner] })).LoadBalancers!;
-  const [{ TargetGroupArn } = {}] = (await aws.elb.createTargetGroup({ Name: "api", VpcId, Protocol: "TCP", Port: 6443 })).TargetGroups!;
+  const [balancer] = (
+    await aws.elb.createLoadBalancer({ Name: "mine", Type: "network", Subnets: [inner] })
+  ).LoadBalancers!;
+  const [{ TargetGroupArn } = {}] = (
+    await aws.elb.createTargetGroup({ Name: "api", VpcId, Protocol: "TCP", Port: 6443 })
+  ).TargetGroups!;
   const before = await aws.everything();
-  const spec = { region, network, controlPlaneLoadBalancer: { loadBalancerType: "nlb", name: "mine" } };
+  const spec = {
+    region,
+    network,
+    controlPlaneLoadBalancer: { loadBalancerType: "nlb", name: "mine" },
+  };
   const { calls } = record();
 
   await world.addCluster(spec);
-  expect(await messageOf(world, awsCluster, "demo")).toMatch(/^InvalidSpec: .*mine has no listener on port 6443/);
+  expect(await messageOf(world, awsCluster, "demo")).toMatch(
+    /^InvalidSpec: .*mine has no listener on port 6443/,
+  );
   await aws.elb.createListener({
-    LoadBalancerArn: balancer!.LoadBalancerArn, Protocol: "TCP", Port: 6443, DefaultActions: [{ Type: "forward", TargetGroupArn }],
+    LoadBalancerArn: balancer!.LoadBalancerArn,
+    Protocol: "TCP",
+    Port: 6443,
+    DefaultActions: [{ Type: "forward", TargetGroupArn }],
   });
   await world.addMachine("m", WORKER, { controlPlane: "init" });
   await world.untilReady(awsMachine, "m");
-  expect((await world.get(awsCluster, "demo")).spec.controlPlaneEndpoint.host).toBe(balancer!.DNSName);
+  expect((await world.get(awsCluster, "demo")).spec.controlPlaneEndpoint.host).toBe(
+    balancer!.DNSName,
+  );
   expect(Object.keys(await aws.targets())).toEqual([await instanceIdOf("m")]);
   await deleteCluster(setting);
-  expect(calls().flatMap(({ service, write, action }) => (write && service.startsWith("elastic") ? action : []))).toEqual(["RegisterTargets", "DeregisterTargets"]);
+  expect(
+    calls().flatMap(({ service, write, action }) =>
+      write && service.startsWith("elastic") ? action : [],
+    ),
+  ).toEqual(["RegisterTargets", "DeregisterTargets"]);
 
-  await world.create(awsCluster, "demo", { spec }, { annotations: { "cluster.x-k8s.io/managed-by": "terraform" } });
-  await world.patch(awsCluster, "demo", { status: { initialization: { provisioned: true } } }, "status");
+  await world.create(
+    awsCluster,
+    "demo",
+    { spec },
+    { annotations: { "cluster.x-k8s.io/managed-by": "terraform" } },
+  );
+  await world.patch(
+    awsCluster,
+    "demo",
+    { status: { initialization: { provisioned: true } } },
+    "status",
+  );
   world.kubeWrites.length = 0;
   await world.addCluster();
-  await world.addMachine("n", { ...WORKER, additionalSecurityGroups: [{ id: group }] }, { controlPlane: "init" });
+  await world.addMachine(
+    "n",
+    { ...WORKER, additionalSecurityGroups: [{ id: group }] },
+    { controlPlane: "init" },
+  );
   await world.untilReady(awsMachine, "n");
-  expect(await aws.instances()).toMatchObject([{ SubnetId: inner, NetworkInterfaces: [{ Groups: [{ GroupId: group }] }] }]);
+  expect(await aws.instances()).toMatchObject([
+    { SubnetId: inner, NetworkInterfaces: [{ Groups: [{ GroupId: group }] }] },
+  ]);
   expect(Object.keys(await aws.targets())).toEqual([await instanceIdOf("n")]);
   await deleteCluster(setting);
   expect(world.kubeWrites.filter((write) => write.includes("/awsclusters/"))).toEqual([]);
@@ -109,12 +170,18 @@ test("what does not fit an existing VPC is named before anything is created", as
   expect(await says({ network: { subnets: [{ id: vpc.inner }, { id: other.outer }] } })).toBe(
     `InvalidSpec: spec.network.subnets[1]: ${other.outer} is in ${other.VpcId}, not in ${vpc.VpcId}`,
   );
-  expect(await says({ network: { subnets: [{ id: vpc.inner }] } })).toContain("internet-facing needs a public subnet");
-  expect(await says({ network: { ...vpc.network, securityGroupOverrides: { node: other.group } } })).toContain(
+  expect(await says({ network: { subnets: [{ id: vpc.inner }] } })).toContain(
+    "internet-facing needs a public subnet",
+  );
+  expect(
+    await says({ network: { ...vpc.network, securityGroupOverrides: { node: other.group } } }),
+  ).toContain(
     "InvalidSpec: spec.network.securityGroupOverrides.node matches nothing in the cluster's VPC",
   );
   await aws.ec2.createSecurityGroup({ VpcId: vpc.VpcId, GroupName: "demo-node", Description: "x" });
-  expect(await says({ network: { securityGroupOverrides: null } })).toContain("NameConflict: security group demo-node exists");
+  expect(await says({ network: { securityGroupOverrides: null } })).toContain(
+    "NameConflict: security group demo-node exists",
+  );
   await world.delete(clusters, "demo");
   await world.untilGone(clusters, "demo");
   expect(writes()).toEqual([]);
@@ -124,9 +191,15 @@ test("a classic balancer that vanishes from behind the user's own DNS name is re
   const setting = await awsWorld(QUICK);
   const { world, aws } = setting;
   const { network } = await existingVpc(aws);
-  await world.addCluster({ region, network, controlPlaneEndpoint: { host: "api.invalid", port: 6443 } });
+  await world.addCluster({
+    region,
+    network,
+    controlPlaneEndpoint: { host: "api.invalid", port: 6443 },
+  });
   await world.untilReady(awsCluster, "demo");
   await aws.classic.deleteLoadBalancer({ LoadBalancerName: "demo-apiserver" });
   expect(await writesAfterRestart(setting)).toEqual([]);
-  expect(await messageOf(world, awsCluster, "demo")).toMatch(/^BalancerLost: .*keelson.dev\/balancer-host/);
+  expect(await messageOf(world, awsCluster, "demo")).toMatch(
+    /^BalancerLost: .*keelson.dev\/balancer-host/,
+  );
 });

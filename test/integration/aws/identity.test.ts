@@ -20,7 +20,9 @@ async function identityWorld() {
     return { kind: kind.kind, ...metadata };
   };
   const secret = { namespace: "keelson-system", name: namespace };
-  const keys = (id: string) => ({ data: { AccessKeyID: btoa(`${id}\n`), SecretAccessKey: btoa("canary-static") } });
+  const keys = (id: string) => ({
+    data: { AccessKeyID: btoa(`${id}\n`), SecretAccessKey: btoa("canary-static") },
+  });
   await client.create(secrets, { metadata: secret, ...keys("first-key") });
   return { ...setting, put, rotate: (id: string) => client.patch(secrets, secret, keys(id)) };
 }
@@ -30,23 +32,41 @@ test("a chain of roles is assumed once, renewed before it expires, and follows r
   const source = await put(staticIdentity, "keys", { secretRef: world.namespace });
   const jumpArn = gateway.sts.addRole("jump", { caller: "first-key" });
   const workArn = gateway.sts.addRole("work", { caller: jumpArn, externalId: "shibboleth" });
-  const jump = await put(roleIdentity, "jump", { roleARN: jumpArn, durationSeconds: 900, sourceIdentityRef: source });
+  const jump = await put(roleIdentity, "jump", {
+    roleARN: jumpArn,
+    durationSeconds: 900,
+    sourceIdentityRef: source,
+  });
   const identityRef = await put(roleIdentity, "work", {
-    roleARN: workArn, durationSeconds: 900, externalID: "shibboleth", sessionName: "ci", sourceIdentityRef: jump,
+    roleARN: workArn,
+    durationSeconds: 900,
+    externalID: "shibboleth",
+    sessionName: "ci",
+    sourceIdentityRef: jump,
   });
   const { calls } = record();
   await world.start({ syncPeriodMs: 8 * MINUTE });
   await world.quiet();
   await world.addCluster({ ...NLB, identityRef, network: (await existingVpc(aws)).network });
   await world.untilReady(awsCluster, "demo");
-  expect(calls("AssumeRole")).toMatchObject([{ caller: "first-key" }, { caller: jumpArn, params: { RoleSessionName: "ci" } }]);
+  expect(calls("AssumeRole")).toMatchObject([
+    { caller: "first-key" },
+    { caller: jumpArn, params: { RoleSessionName: "ci" } },
+  ]);
 
   await rotate("second-key");
   gateway.sts.revoked.add("first-key");
   gateway.sts.addRole("jump", { caller: "second-key" });
   await world.advance(17 * MINUTE);
-  expect(calls("AssumeRole").map(({ caller }) => caller)).toEqual(["first-key", jumpArn, "second-key", jumpArn]);
-  expect(new Set(calls().flatMap(({ service, caller }) => (service === "sts" ? [] : caller)))).toEqual(new Set([workArn]));
+  expect(calls("AssumeRole").map(({ caller }) => caller)).toEqual([
+    "first-key",
+    jumpArn,
+    "second-key",
+    jumpArn,
+  ]);
+  expect(
+    new Set(calls().flatMap(({ service, caller }) => (service === "sts" ? [] : caller))),
+  ).toEqual(new Set([workArn]));
   expect(calls().filter(({ status }) => status === 403)).toEqual([]);
   expect(await world.everythingShown()).not.toContain("canary");
 });
@@ -54,7 +74,10 @@ test("a chain of roles is assumed once, renewed before it expires, and follows r
 test("a chain that loops, breaks or does not allow the namespace makes no cloud call", async () => {
   const { world, gateway, put } = await identityWorld();
   const roleARN = gateway.sts.addRole("distant", { caller: "somebody-else" });
-  const [a, b] = [await put(roleIdentity, "a", { roleARN }), await put(roleIdentity, "b", { roleARN })];
+  const [a, b] = [
+    await put(roleIdentity, "a", { roleARN }),
+    await put(roleIdentity, "b", { roleARN }),
+  ];
   await put(roleIdentity, "a", { sourceIdentityRef: b });
   await world.quiet();
   const says = async (spec: object) => {
@@ -64,10 +87,16 @@ test("a chain that loops, breaks or does not allow the namespace makes no cloud 
     else await world.addCluster({ ...NLB, identityRef: a });
     return messageOf(world, awsCluster, "demo");
   };
-  expect(await says({ sourceIdentityRef: a })).toMatch(new RegExp(`^InvalidSpec: .* loop: ${a.name} -> ${b.name} -> ${a.name}`));
-  expect(await says({ sourceIdentityRef: { ...a, name: "absent" } })).toContain("there is no AWSClusterRoleIdentity absent");
+  expect(await says({ sourceIdentityRef: a })).toMatch(
+    new RegExp(`^InvalidSpec: .* loop: ${a.name} -> ${b.name} -> ${a.name}`),
+  );
+  expect(await says({ sourceIdentityRef: { ...a, name: "absent" } })).toContain(
+    "there is no AWSClusterRoleIdentity absent",
+  );
   const keys = await put(staticIdentity, "keys", { secretRef: "absent" });
-  expect(await says({ sourceIdentityRef: keys })).toContain("Secret keelson-system/absent of the static identity does not exist");
+  expect(await says({ sourceIdentityRef: keys })).toContain(
+    "Secret keelson-system/absent of the static identity does not exist",
+  );
   expect(await says({ sourceIdentityRef: null, allowedNamespaces: { list: ["other"] } })).toBe(
     `IdentityNotAllowed: spec.allowedNamespaces of AWSClusterRoleIdentity ${b.name} does not allow namespace ${world.namespace}`,
   );

@@ -5,7 +5,16 @@ import { PROFILES } from "../../sandbox/aws/account.ts";
 import { newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
 import {
-  awsCluster, awsMachine, awsMachinePool, awsWorld, deleteCluster, messageOf, NLB, POOL, WORKER, writesAfterRestart,
+  awsCluster,
+  awsMachine,
+  awsMachinePool,
+  awsWorld,
+  deleteCluster,
+  messageOf,
+  NLB,
+  POOL,
+  WORKER,
+  writesAfterRestart,
 } from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
@@ -25,11 +34,14 @@ async function ignitionWorld() {
     async setData(name: string) {
       const value = config();
       const data = { value: btoa(value), format: btoa("ignition") };
-      await ((await world.get(secrets, name)) ? world.patch(secrets, name, { data }) : world.create(secrets, name, { data }));
+      await ((await world.get(secrets, name))
+        ? world.patch(secrets, name, { data })
+        : world.create(secrets, name, { data }));
       return value;
     },
     userDataOf: async (name: string) => (await aws.userDataOf(await instanceIdOf(name))).toString(),
-    stored: (url: string) => gateway.s3.buckets.get(BUCKET)!.objects.get(new URL(url).pathname.slice(1))?.body,
+    stored: (url: string) =>
+      gateway.s3.buckets.get(BUCKET)!.objects.get(new URL(url).pathname.slice(1))?.body,
   };
 }
 
@@ -39,14 +51,27 @@ test("Ignition data waits for a bucket, reaches machines and pools through it, a
   const { writes } = record();
   const [first, second] = [await setData("m"), await setData("pool")];
   await world.addMachine("m", WORKER, { controlPlane: "init", data: false });
-  await world.addPool("pool", { ...POOL, ignition: { version: "3.4" } }, { data: false, replicas: 1 });
-  for (const [kind, name] of [[awsMachine, "m"], [awsMachinePool, "pool"]] as const) {
-    expect(await messageOf(world, kind, name)).toMatch(/^InvalidSpec: .*Ignition data needs spec.s3Bucket/);
+  await world.addPool(
+    "pool",
+    { ...POOL, ignition: { version: "3.4" } },
+    { data: false, replicas: 1 },
+  );
+  for (const [kind, name] of [
+    [awsMachine, "m"],
+    [awsMachinePool, "pool"],
+  ] as const) {
+    expect(await messageOf(world, kind, name)).toMatch(
+      /^InvalidSpec: .*Ignition data needs spec.s3Bucket/,
+    );
   }
   expect(writes()).toEqual([]);
 
   gateway.inject("CreateBucket", "lose reply", 1);
-  const s3Bucket = { name: BUCKET, controlPlaneIAMInstanceProfile: PROFILES.controlPlane, nodesIAMInstanceProfiles: [PROFILES.nodes] };
+  const s3Bucket = {
+    name: BUCKET,
+    controlPlaneIAMInstanceProfile: PROFILES.controlPlane,
+    nodesIAMInstanceProfiles: [PROFILES.nodes],
+  };
   await world.patch(awsCluster, "demo", { spec: { s3Bucket } });
   await world.untilReady(awsMachine, "m");
   await world.untilReady(awsMachinePool, "pool");
@@ -54,15 +79,25 @@ test("Ignition data waits for a bucket, reaches machines and pools through it, a
   const { ignition } = JSON.parse(await userDataOf("m"));
   const [{ source }] = ignition.config.append;
   expect([ignition.version, stored(source)]).toEqual(["2.3.0", first]);
-  const grants = JSON.parse(gateway.s3.buckets.get(BUCKET)!.policy!).Statement.filter(({ Effect }: any) => Effect === "Allow");
+  const grants = JSON.parse(gateway.s3.buckets.get(BUCKET)!.policy!).Statement.filter(
+    ({ Effect }: any) => Effect === "Allow",
+  );
   const readersOf = (url: string) =>
     grants
-      .filter(({ Resource }: any) => url.replace("s3://", "arn:aws:s3:::").startsWith(Resource.slice(0, -1)))
+      .filter(({ Resource }: any) =>
+        url.replace("s3://", "arn:aws:s3:::").startsWith(Resource.slice(0, -1)),
+      )
       .map(({ Principal }: any) => Principal.AWS.split("/")[1]);
   const poolSources = async (): Promise<string[]> =>
-    (await aws.templateVersions("pool")).map(({ userData }) => JSON.parse(userData).ignition.config.merge[0].source);
+    (await aws.templateVersions("pool")).map(
+      ({ userData }) => JSON.parse(userData).ignition.config.merge[0].source,
+    );
   const [poolSource] = await poolSources();
-  expect([readersOf(source), readersOf(poolSource!), stored(poolSource!)]).toEqual([[PROFILES.controlPlane], [PROFILES.nodes], second]);
+  expect([readersOf(source), readersOf(poolSource!), stored(poolSource!)]).toEqual([
+    [PROFILES.controlPlane],
+    [PROFILES.nodes],
+    second,
+  ]);
 
   await world.join("m");
   let latest = "";
@@ -85,10 +120,16 @@ test("a stranger's bucket gets no data, and the user's own is used with signed U
   const setting = await ignitionWorld();
   const { world, gateway, setData, userDataOf } = setting;
   const bucket = gateway.s3.addBucket(BUCKET, { owner: "000000000000" });
-  await world.patch(awsCluster, "demo", { spec: { s3Bucket: { name: BUCKET, presignedURLDuration: "10m" } } });
+  await world.patch(awsCluster, "demo", {
+    spec: { s3Bucket: { name: BUCKET, presignedURLDuration: "10m" } },
+  });
   const [data, plain] = [await setData("m"), await setData("plain")];
   await world.addMachine("m", WORKER, { data: false });
-  await world.addMachine("plain", { ...WORKER, ignition: { storageType: "UnencryptedUserData" } }, { data: false });
+  await world.addMachine(
+    "plain",
+    { ...WORKER, ignition: { storageType: "UnencryptedUserData" } },
+    { data: false },
+  );
   await world.untilReason(awsMachine, "m", "PermissionDenied");
   expect(bucket.objects.size).toBe(0);
 
@@ -100,5 +141,9 @@ test("a stranger's bucket gets no data, and the user's own is used with signed U
 
   await world.delete(machines, "m");
   await deleteCluster(setting);
-  expect(gateway.s3.buckets.get(BUCKET)).toEqual({ owner: gateway.accountId, tags: {}, objects: new Map() });
+  expect(gateway.s3.buckets.get(BUCKET)).toEqual({
+    owner: gateway.accountId,
+    tags: {},
+    objects: new Map(),
+  });
 });

@@ -3,7 +3,14 @@ import { awsMachineTemplate } from "../../../providers/aws/api/machine.ts";
 import { machinePools } from "../../../src/capi/core.ts";
 import { under } from "../../sandbox/aws/wire.ts";
 import { awsPoolWorld } from "../../support/aws-pool-world.ts";
-import { awsClusterWorld, awsMachine, awsMachinePool, messageOf, WORKER, writesAfterRestart } from "../../support/aws-world.ts";
+import {
+  awsClusterWorld,
+  awsMachine,
+  awsMachinePool,
+  messageOf,
+  WORKER,
+  writesAfterRestart,
+} from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
 test("launch options reach EC2, a reclaimed spot instance is reported within a minute, and templates get a capacity", async () => {
@@ -13,8 +20,14 @@ test("launch options reach EC2, a reclaimed spot instance is reported within a m
   await world.untilReady(awsMachine, "spot");
   const hostID = "h-0123456789abcdef0";
   await world.addMachine("placed", {
-    ...WORKER, tenancy: "host", hostID, hostAffinity: "host", placementGroupName: "racks", placementGroupPartition: 2,
-    capacityReservationId: "cr-1", networkInterfaceType: "efa",
+    ...WORKER,
+    tenancy: "host",
+    hostID,
+    hostAffinity: "host",
+    placementGroupName: "racks",
+    placementGroupPartition: 2,
+    capacityReservationId: "cr-1",
+    networkInterfaceType: "efa",
     cpuOptions: { confidentialCompute: "AMDEncryptedVirtualizationNestedPaging" },
   });
   await world.quiet();
@@ -25,7 +38,13 @@ test("launch options reach EC2, a reclaimed spot instance is reported within a m
     "SpotOptions.SpotInstanceType": "one-time",
     "SpotOptions.InstanceInterruptionBehavior": "terminate",
   });
-  expect(under(placed!, "Placement")).toEqual({ Tenancy: "host", HostId: hostID, Affinity: "host", GroupName: "racks", PartitionNumber: "2" });
+  expect(under(placed!, "Placement")).toEqual({
+    Tenancy: "host",
+    HostId: hostID,
+    Affinity: "host",
+    GroupName: "racks",
+    PartitionNumber: "2",
+  });
   expect(placed).toMatchObject({
     "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId": "cr-1",
     "CpuOptions.AmdSevSnp": "enabled",
@@ -50,7 +69,10 @@ test("launch options reach EC2, a reclaimed spot instance is reported within a m
 });
 
 test("a group's mix, hooks and suspensions follow the spec, and those that others set are left", async () => {
-  const hook = (name: string) => ({ name, lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING" });
+  const hook = (name: string) => ({
+    name,
+    lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
+  });
   const setting = await awsPoolWorld({
     awsLaunchTemplate: { ...WORKER, instanceType: undefined },
     mixedInstancesPolicy: {
@@ -60,11 +82,16 @@ test("a group's mix, hooks and suspensions follow the spec, and those that other
     lifecycleHooks: [hook("kept"), hook("dropped")],
     suspendProcesses: { processes: { azRebalance: true } },
   });
-  const { world, aws, calls, setTemplate } = setting;
+  const { world, aws, calls } = setting;
   const group = { AutoScalingGroupName: "pool" };
-  const markets = async () => (await aws.instances()).map((each) => `${each.InstanceType} ${each.InstanceLifecycle ?? "on-demand"}`).toSorted();
+  const markets = async () =>
+    (await aws.instances())
+      .map((each) => `${each.InstanceType} ${each.InstanceLifecycle ?? "on-demand"}`)
+      .toSorted();
   const options = async () => [
-    (await aws.autoScaling.describeLifecycleHooks(group)).LifecycleHooks!.map((each) => `${each.LifecycleHookName} ${each.HeartbeatTimeout}`),
+    (await aws.autoScaling.describeLifecycleHooks(group)).LifecycleHooks!.map(
+      (each) => `${each.LifecycleHookName} ${each.HeartbeatTimeout}`,
+    ),
     (await aws.group("pool"))!.SuspendedProcesses!.map(({ ProcessName }) => ProcessName),
   ];
   expect(await markets()).toEqual(["m5.large on-demand", "m5.large spot"]);
@@ -81,14 +108,19 @@ test("a group's mix, hooks and suspensions follow the spec, and those that other
 
   const overrides = [{ instanceType: "m5.large" }, { instanceType: "m6g.large" }];
   await world.patch(awsMachinePool, "pool", { spec: { mixedInstancesPolicy: { overrides } } });
-  expect(await messageOf(world, awsMachinePool, "pool")).toContain("overrides[1].instanceType: m6g.large is arm64");
-  expect((await aws.group("pool"))!.MixedInstancesPolicy!.LaunchTemplate!.Overrides![1]).toEqual({ InstanceType: "m6i.large" });
+  expect(await messageOf(world, awsMachinePool, "pool")).toContain(
+    "overrides[1].instanceType: m6g.large is arm64",
+  );
+  expect((await aws.group("pool"))!.MixedInstancesPolicy!.LaunchTemplate!.Overrides![1]).toEqual({
+    InstanceType: "m6i.large",
+  });
 
-  await world.patch(awsMachinePool, "pool", { spec: { mixedInstancesPolicy: null, awsLaunchTemplate: { instanceType: "m5.large" } } });
-  await world.patch(machinePools, "pool", { spec: { replicas: 1 } });
-  await world.quiet();
   expect(calls("StartInstanceRefresh")).toEqual([]);
-  await setTemplate({ spotMarketOptions: {}, instanceType: "m5.large" });
+  await world.patch(machinePools, "pool", { spec: { replicas: 1 } });
+  const awsLaunchTemplate = { instanceType: "m5.large", spotMarketOptions: {} };
+  await world.patch(awsMachinePool, "pool", {
+    spec: { mixedInstancesPolicy: null, awsLaunchTemplate },
+  });
   await world.quiet();
   await world.untilReady(awsMachinePool, "pool");
   expect([await markets(), calls("StartInstanceRefresh").length]).toEqual([["m5.large spot"], 1]);

@@ -3,7 +3,14 @@ import { machinePools, machines } from "../../../src/capi/core.ts";
 import { isDeleting } from "../../../src/kube/objects.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
 import {
-  awsMachine, awsMachinePool, awsWorld, deleteCluster, messageOf, NLB, POOL, writesAfterRestart,
+  awsMachine,
+  awsMachinePool,
+  awsWorld,
+  deleteCluster,
+  messageOf,
+  NLB,
+  POOL,
+  writesAfterRestart,
 } from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
@@ -47,21 +54,28 @@ test("a pool of five shrinks to three, and each leaving node is drained first", 
   const { world, gateway, aws, writes, idOf, draining, joinAll, finishDrain, before } = setting;
   const originals = await aws.memberIds("pool");
   expect((await world.list(machines)).map(idOf).toSorted()).toEqual(originals);
-  expect((await world.get(awsMachinePool, "pool")).status.infrastructureMachineKind).toBe("AWSMachine");
-  for (const { status } of await world.list(awsMachine)) expect(status.initialization.provisioned).toBe(true);
+  expect((await world.get(awsMachinePool, "pool")).status.infrastructureMachineKind).toBe(
+    "AWSMachine",
+  );
+  for (const { status } of await world.list(awsMachine))
+    expect(status.initialization.provisioned).toBe(true);
 
   await world.patch(machinePools, "pool", { spec: { replicas: 3 } });
   await world.patch(awsMachinePool, "pool", { spec: { maxSize: 3 } });
   await world.advance(10_000);
   expect(await draining(), "Machines that show no Node yet would not be drained").toEqual([]);
   const marked = (await world.list(machines)).at(-1).metadata.name;
-  await world.patch(machines, marked, { metadata: { annotations: { "cluster.x-k8s.io/delete-machine": "" } } });
+  await world.patch(machines, marked, {
+    metadata: { annotations: { "cluster.x-k8s.io/delete-machine": "" } },
+  });
   await joinAll();
   await (await world.start()).advance(MINUTE);
   const leaving = await draining();
   expect([leaving.length, writes(), await aws.memberIds("pool")]).toEqual([2, [], originals]);
   expect(leaving.map(({ metadata }) => metadata.name)).toContain(marked);
-  expect(await messageOf(world, awsMachinePool, "pool")).toMatch(/^Scaling: waiting for Cluster API to drain/);
+  expect(await messageOf(world, awsMachinePool, "pool")).toMatch(
+    /^Scaling: waiting for Cluster API to drain/,
+  );
 
   gateway.inject("TerminateInstanceInAutoScalingGroup", "lose reply", 1);
   const gone: string[] = [];
@@ -72,7 +86,10 @@ test("a pool of five shrinks to three, and each leaving node is drained first", 
   }
   await world.untilReady(awsMachinePool, "pool");
   expect(await aws.group("pool")).toMatchObject({ DesiredCapacity: 3, MaxSize: 3 });
-  expect([(await world.list(awsMachine)).length, await writesAfterRestart(setting)]).toEqual([3, []]);
+  expect([(await world.list(awsMachine)).length, await writesAfterRestart(setting)]).toEqual([
+    3,
+    [],
+  ]);
 
   for (const { metadata } of await world.list(machines)) {
     await world.patch(machines, metadata.name, { metadata: { annotations: { [DRAIN]: null } } });
@@ -83,20 +100,35 @@ test("a pool of five shrinks to three, and each leaving node is drained first", 
 
 test("a rollout adds a node, drains one, and so on; a deleted Machine and a lost instance are replaced", async () => {
   const { world, aws, calls, idOf, draining, joinAll, finishDrain } = await poolOf(2);
-  const types = async () => (await aws.instances()).map(({ InstanceType }) => InstanceType!).toSorted();
+  const types = async () =>
+    (await aws.instances()).map(({ InstanceType }) => InstanceType!).toSorted();
   await joinAll();
-  await world.patch(awsMachinePool, "pool", { spec: { awsLaunchTemplate: { instanceType: "m5.large" } } });
-  for (const expected of [["m5.large", "t3.large", "t3.large"], ["m5.large", "m5.large", "t3.large"]]) {
+  await world.patch(awsMachinePool, "pool", {
+    spec: { awsLaunchTemplate: { instanceType: "m5.large" } },
+  });
+  for (const expected of [
+    ["m5.large", "t3.large", "t3.large"],
+    ["m5.large", "m5.large", "t3.large"],
+  ]) {
     await world.advance(20_000);
-    expect([await types(), await draining()], "the new node has not joined").toEqual([expected, []]);
+    expect([await types(), await draining()], "the new node has not joined").toEqual([
+      expected,
+      [],
+    ]);
     await joinAll();
     const leaving = await draining();
     expect([await types(), leaving.length]).toEqual([expected, 1]);
-    expect((await world.condition(awsMachinePool, "pool", "RolledOut")).message).toContain("instanceType changed");
+    expect((await world.condition(awsMachinePool, "pool", "RolledOut")).message).toContain(
+      "instanceType changed",
+    );
     await finishDrain(leaving[0]);
   }
   await world.untilReady(awsMachinePool, "pool");
-  expect([await types(), calls("StartInstanceRefresh"), calls("RunInstances")]).toEqual([["m5.large", "m5.large"], [], []]);
+  expect([await types(), calls("StartInstanceRefresh"), calls("RunInstances")]).toEqual([
+    ["m5.large", "m5.large"],
+    [],
+    [],
+  ]);
   expect(await aws.group("pool")).toMatchObject({ DesiredCapacity: 2, MaxSize: 2 });
 
   const [deleted, lost] = await world.list(machines);

@@ -1,7 +1,14 @@
 import { expect, test } from "vitest";
 import type { AwsAccount } from "../../sandbox/aws/account.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
-import { awsCluster, awsWorld, deleteCluster, messageOf, NLB, SMALL_CLUSTER } from "../../support/aws-world.ts";
+import {
+  awsCluster,
+  awsWorld,
+  deleteCluster,
+  messageOf,
+  NLB,
+  SMALL_CLUSTER,
+} from "../../support/aws-world.ts";
 
 const GC = "aws.cluster.x-k8s.io/external-resource-gc";
 const TASKS = "aws.cluster.x-k8s.io/external-resource-tasks-gc";
@@ -14,18 +21,31 @@ interface Place {
 }
 
 /** What the cloud controller of a cluster makes for two Services. Resolves to the ids. */
-async function addServices(aws: AwsAccount, { VpcId, outer, group }: Place, cluster: string, Name: string) {
+async function addServices(
+  aws: AwsAccount,
+  { VpcId, outer, group }: Place,
+  cluster: string,
+  Name: string,
+) {
   const before = await aws.everything();
   const Tags = [
     { Key: `kubernetes.io/cluster/${cluster}`, Value: "owned" },
     { Key: "kubernetes.io/service-name", Value: "default/web" },
   ];
   const { GroupId } = await aws.ec2.createSecurityGroup({
-    VpcId, GroupName: `k8s-elb-${Name}`, Description: "x",
+    VpcId,
+    GroupName: `k8s-elb-${Name}`,
+    Description: "x",
     TagSpecifications: [{ ResourceType: "security-group", Tags: Tags.slice(0, 1) }],
   });
   const Listeners = [{ Protocol: "TCP", LoadBalancerPort: 80, InstancePort: 30_080 }];
-  await aws.classic.createLoadBalancer({ LoadBalancerName: Name, Listeners, Subnets: [outer], SecurityGroups: [GroupId!], Tags });
+  await aws.classic.createLoadBalancer({
+    LoadBalancerName: Name,
+    Listeners,
+    Subnets: [outer],
+    SecurityGroups: [GroupId!],
+    Tags,
+  });
   await aws.elb.createLoadBalancer({ Name, Type: "network", Subnets: [outer], Tags });
   await aws.elb.createTargetGroup({ Name, VpcId, Protocol: "TCP", Port: 30_081, Tags });
   const port = 30_000 + Name.length;
@@ -54,7 +74,8 @@ test("promise 9: what the cloud controller made goes with the cluster's own VPC,
   };
   const made = await addServices(aws, place, "demo", "web");
   const left = async () => (await aws.everything()).filter((id) => made.includes(id));
-  const annotate = (annotations: object) => world.patch(awsCluster, "demo", { metadata: { annotations } });
+  const annotate = (annotations: object) =>
+    world.patch(awsCluster, "demo", { metadata: { annotations } });
 
   await annotate({ [TASKS]: "load-balancers" });
   expect(await messageOf(world, awsCluster, "demo")).toContain("load-balancers is not one of");
@@ -77,14 +98,25 @@ test("promise 8: in a shared VPC the sweep takes this cluster's Services and the
   const [vpc, elsewhere] = [await existingVpc(aws), await existingVpc(aws, "172.21")];
   await addServices(aws, vpc, "neighbour", "neighbour");
   await addServices(aws, elsewhere, "demo", "namesake");
-  await aws.ec2.createTags({ Resources: [vpc.group], Tags: [{ Key: "kubernetes.io/cluster/demo", Value: "owned" }] });
+  await aws.ec2.createTags({
+    Resources: [vpc.group],
+    Tags: [{ Key: "kubernetes.io/cluster/demo", Value: "owned" }],
+  });
   // More than one DescribeTags call takes.
   for (let index = 0; index < 20; index++) {
-    await aws.elb.createTargetGroup({ Name: `other-${index}`, VpcId: vpc.VpcId, Protocol: "TCP", Port: 80 });
+    await aws.elb.createTargetGroup({
+      Name: `other-${index}`,
+      VpcId: vpc.VpcId,
+      Protocol: "TCP",
+      Port: 80,
+    });
   }
   const before = [await vpc.describe(), await aws.everything()];
 
-  await world.addCluster({ ...NLB, network: { ...vpc.network, securityGroupOverrides: { lb: vpc.group } } });
+  await world.addCluster({
+    ...NLB,
+    network: { ...vpc.network, securityGroupOverrides: { lb: vpc.group } },
+  });
   await world.untilReady(awsCluster, "demo");
   await addServices(aws, vpc, "demo", "web");
   await deleteCluster(setting);

@@ -95,7 +95,9 @@ export class AwsAccount {
         states[Target!.Id!] = TargetHealth!.State!;
     }
     for (const { LoadBalancerName } of await this.#classicBalancers()) {
-      const { InstanceStates = [] } = await this.classic.describeInstanceHealth({ LoadBalancerName });
+      const { InstanceStates = [] } = await this.classic.describeInstanceHealth({
+        LoadBalancerName,
+      });
       for (const { InstanceId, State } of InstanceStates) states[InstanceId!] = State!;
     }
     return states;
@@ -135,7 +137,10 @@ export class AwsAccount {
       ...idsOf((await this.elb.describeLoadBalancers()).LoadBalancers, "LoadBalancerArn"),
       ...idsOf(await this.#targetGroups(), "TargetGroupArn"),
       ...idsOf(await this.#classicBalancers(), "DNSName"),
-      ...idsOf((await ec2.describeEgressOnlyInternetGateways()).EgressOnlyInternetGateways, "EgressOnlyInternetGatewayId"),
+      ...idsOf(
+        (await ec2.describeEgressOnlyInternetGateways()).EgressOnlyInternetGateways,
+        "EgressOnlyInternetGatewayId",
+      ),
       ...(await this.secretNames()),
       ...this.gateway.s3.contents,
     ].toSorted();

@@ -59,7 +59,9 @@ export class AutoScaling implements Supplement {
       // New bounds move a size that is not given with them.
       const bounded = Math.min(Math.max(DesiredCapacity, MinSize), MaxSize);
       const relaunched = templateOf(params).LaunchTemplateId !== undefined;
-      const kept = relaunched ? without(group.settings, /^(LaunchTemplate|MixedInstancesPolicy)\./) : group.settings;
+      const kept = relaunched
+        ? without(group.settings, /^(LaunchTemplate|MixedInstancesPolicy)\./)
+        : group.settings;
       group.settings = this.#checked({ ...kept, DesiredCapacity: bounded, ...params });
     },
 
@@ -108,7 +110,8 @@ export class AutoScaling implements Supplement {
     TerminateInstanceInAutoScalingGroup: async ({ InstanceId, ShouldDecrementDesiredCapacity }) => {
       const isIt = ({ id }: { id: string }) => id === InstanceId;
       const group = [...this.#groups.values()].find(({ live }) => live.some(isIt));
-      if (!group) throw invalid(`Instance Id not found - No managed instance found for ${InstanceId}`);
+      if (!group)
+        throw invalid(`Instance Id not found - No managed instance found for ${InstanceId}`);
       if (ShouldDecrementDesiredCapacity === "true") {
         group.settings = this.#checked({ ...group.settings, DesiredCapacity: group.desired - 1 });
       }
@@ -122,7 +125,8 @@ export class AutoScaling implements Supplement {
     },
 
     DeleteLifecycleHook: ({ AutoScalingGroupName: name, LifecycleHookName }) => {
-      if (!this.#named(name).hooks.delete(LifecycleHookName)) throw invalid("No Lifecycle Hook found");
+      if (!this.#named(name).hooks.delete(LifecycleHookName))
+        throw invalid("No Lifecycle Hook found");
     },
 
     DescribeLifecycleHooks: ({ AutoScalingGroupName: name }) => {

@@ -2,7 +2,16 @@ import { randomInt } from "node:crypto";
 import type { Backend } from "./backend.ts";
 import type { Balancers } from "./balancers.ts";
 import type { Instances } from "./instances.ts";
-import { AwsError, CLASSIC, edited, flatList, itemsOf, listOf, result, type Supplement } from "./wire.ts";
+import {
+  AwsError,
+  CLASSIC,
+  edited,
+  flatList,
+  itemsOf,
+  listOf,
+  result,
+  type Supplement,
+} from "./wire.ts";
 
 const MAX_NAMES_PER_DESCRIBE_TAGS = 20;
 
@@ -25,20 +34,24 @@ export class ClassicBalancers implements Supplement {
         content.DNSName = this.#hostOf(name);
       }),
 
-    DeleteLoadBalancer: ({ LoadBalancerName: name }, next) => edited(next(), () => this.#lives.delete(name)),
+    DeleteLoadBalancer: ({ LoadBalancerName: name }, next) =>
+      edited(next(), () => this.#lives.delete(name)),
 
     DescribeLoadBalancers: (_, next) =>
       edited(next(), async ({ LoadBalancerDescriptions }) => {
         for (const balancer of itemsOf(LoadBalancerDescriptions)) {
           const ids = flatList("SubnetId", itemsOf(balancer.Subnets));
           const { subnetSet } = await this.backend.ask("ec2", "DescribeSubnets", ids);
-          balancer.AvailabilityZones = { member: itemsOf(subnetSet).map((each) => each.availabilityZone) };
+          balancer.AvailabilityZones = {
+            member: itemsOf(subnetSet).map((each) => each.availabilityZone),
+          };
           balancer.DNSName = this.#hostOf(balancer.LoadBalancerName);
         }
       }),
 
     DescribeTags: (params, next) => {
-      if (listOf(params, "LoadBalancerNames.member").length <= MAX_NAMES_PER_DESCRIBE_TAGS) return next();
+      if (listOf(params, "LoadBalancerNames.member").length <= MAX_NAMES_PER_DESCRIBE_TAGS)
+        return next();
       throw new AwsError("ValidationError", `At most ${MAX_NAMES_PER_DESCRIBE_TAGS} names.`);
     },
 
@@ -52,15 +65,20 @@ export class ClassicBalancers implements Supplement {
 
     DeregisterInstancesFromLoadBalancer: (params) => {
       const { registeredAt } = this.#lifeOf(params.LoadBalancerName);
-      for (const { InstanceId } of listOf(params, "Instances.member")) registeredAt.delete(InstanceId);
+      for (const { InstanceId } of listOf(params, "Instances.member"))
+        registeredAt.delete(InstanceId);
       return result("DeregisterInstancesFromLoadBalancer");
     },
 
     DescribeInstanceHealth: ({ LoadBalancerName: name }) => {
       const { clock, delays } = this.backend;
       const member = [...this.#lifeOf(name).registeredAt].map(([InstanceId, at]) => {
-        const up = this.instances.phaseOf(InstanceId) === "started" && !this.modern.failing.has(InstanceId);
-        return { InstanceId, State: up && clock.now() >= at + delays.targetHealthy ? "InService" : "OutOfService" };
+        const up =
+          this.instances.phaseOf(InstanceId) === "started" && !this.modern.failing.has(InstanceId);
+        return {
+          InstanceId,
+          State: up && clock.now() >= at + delays.targetHealthy ? "InService" : "OutOfService",
+        };
       });
       return result("DescribeInstanceHealth", { InstanceStates: { member } });
     },
@@ -73,6 +91,9 @@ export class ClassicBalancers implements Supplement {
   }
 
   #hostOf(name: string) {
-    return this.modern.address ?? `${name}-${this.#lifeOf(name).serial}.${this.backend.region}.elb.amazonaws.com`;
+    return (
+      this.modern.address ??
+      `${name}-${this.#lifeOf(name).serial}.${this.backend.region}.elb.amazonaws.com`
+    );
   }
 }

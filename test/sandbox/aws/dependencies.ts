@@ -1,5 +1,13 @@
 import type { Backend } from "./backend.ts";
-import { AwsError, CLASSIC, filter, itemsOf, type Next, type Params, type Supplement } from "./wire.ts";
+import {
+  AwsError,
+  CLASSIC,
+  filter,
+  itemsOf,
+  type Next,
+  type Params,
+  type Supplement,
+} from "./wire.ts";
 
 /** moto deletes what is in use. EC2 refuses. */
 export function dependencies({ ask }: Backend): Supplement {
@@ -18,11 +26,13 @@ export function dependencies({ ask }: Backend): Supplement {
     itemsOf((await ask("ec2", "DescribeSecurityGroups", params)).securityGroupInfo);
   const balancers = async () => [
     ...itemsOf((await ask("elasticloadbalancing", "DescribeLoadBalancers")).LoadBalancers),
-    ...itemsOf((await ask(CLASSIC, "DescribeLoadBalancers")).LoadBalancerDescriptions).map((classic) => ({
-      ...classic,
-      VpcId: classic.VPCId,
-      AvailabilityZones: { member: itemsOf(classic.Subnets).map((SubnetId) => ({ SubnetId })) },
-    })),
+    ...itemsOf((await ask(CLASSIC, "DescribeLoadBalancers")).LoadBalancerDescriptions).map(
+      (classic) => ({
+        ...classic,
+        VpcId: classic.VPCId,
+        AvailabilityZones: { member: itemsOf(classic.Subnets).map((SubnetId) => ({ SubnetId })) },
+      }),
+    ),
   ];
   const unless = (dependents: unknown[], id: string, next: Next, code = "DependencyViolation") => {
     if (dependents.length > 0) throw new AwsError(code, `resource ${id} has a dependent object`);
@@ -81,7 +91,9 @@ export function dependencies({ ask }: Backend): Supplement {
         );
         const egress = await ask("ec2", "DescribeEgressOnlyInternetGateways");
         const contents = [
-          ...itemsOf(egress.egressOnlyInternetGatewaySet).filter(({ attachmentSet }) => itemsOf(attachmentSet)[0]?.vpcId === id),
+          ...itemsOf(egress.egressOnlyInternetGatewaySet).filter(
+            ({ attachmentSet }) => itemsOf(attachmentSet)[0]?.vpcId === id,
+          ),
           ...itemsOf((await ask("ec2", "DescribeSubnets", inVpc)).subnetSet),
           ...itemsOf(gateways.internetGatewaySet),
           ...(await groups(inVpc)).filter(({ groupName }) => groupName !== "default"),

@@ -68,7 +68,9 @@ function decode(request: IncomingMessage, body: string): { key: string; call: Ca
   const signature = request.headers.authorization ?? decodeURIComponent(request.url ?? "");
   const [, key = "", signedAs = ""] = /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(signature) ?? [];
   if (signedAs === "s3") return { key, call: { service: signedAs, ...s3Call(request, body) } };
-  const params = usesJson(signedAs) ? JSON.parse(body) : Object.fromEntries(new URLSearchParams(body));
+  const params = usesJson(signedAs)
+    ? JSON.parse(body)
+    : Object.fromEntries(new URLSearchParams(body));
   const service = params.Version === VERSIONS[CLASSIC] ? CLASSIC : signedAs;
   const action = params.Action ?? String(request.headers["x-amz-target"]).split(".")[1];
   return { key, call: { service, action, params: without(params, /^(Action|Version)$/) } };
@@ -164,9 +166,15 @@ export class Gateway implements Backend {
 
   async #counted(call: Call, key: string) {
     const write = !/^(Describe|Get|List|AssumeRole)/.test(call.action);
-    const entry: LoggedCall = { ...call, caller: this.sts.callerOf(key), write, at: this.clock.now() };
+    const entry: LoggedCall = {
+      ...call,
+      caller: this.sts.callerOf(key),
+      write,
+      at: this.clock.now(),
+    };
     this.calls.push(entry);
-    let fault: Fault = this.sts.authenticate(key, call) ?? this.policies[key === NODE ? "node" : "controller"](call);
+    let fault: Fault =
+      this.sts.authenticate(key, call) ?? this.policies[key === NODE ? "node" : "controller"](call);
     for (const interceptor of this.#interceptors) fault ??= await interceptor(call);
     const reply =
       fault instanceof AwsError

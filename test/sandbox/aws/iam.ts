@@ -41,9 +41,10 @@ const PERMISSIONS: Record<string, string[]> = {
 
 /** The call's own action, and those that AWS checks for what it carries. */
 function actionsOf({ action, params, ...call }: Call) {
- const service = signingName(call.service);
+  const service = signingName(call.service);
   const has = (pattern: RegExp) => Object.keys(params).some((name) => pattern.test(name));
-  const tagsOnCreate = /^(Create|Run|Allocate|PutParameter)/.test(action) && has(/^(Tags|TagSpecification)\b/);
+  const tagsOnCreate =
+    /^(Create|Run|Allocate|PutParameter)/.test(action) && has(/^(Tags|TagSpecification)\b/);
   // A group is checked for the launches that it will make.
   const launches = service === "autoscaling" && has(/LaunchTemplate\./);
   return [

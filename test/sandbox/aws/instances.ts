@@ -82,7 +82,11 @@ export class Instances implements Supplement {
   };
 
   async #launched(instance: any, params: Params) {
-    const interfaces = itemsOf(instance.networkInterfaceSet).map((each) => each.networkInterfaceId);
+    // Interfaces that were there before the instance stay after it.
+    const given = listOf(params, "NetworkInterface").map((each) => each.NetworkInterfaceId);
+    const interfaces = itemsOf(instance.networkInterfaceSet)
+      .map((each) => each.networkInterfaceId)
+      .filter((id) => !given.includes(id));
     this.#lives.set(instance.instanceId, { launchedAt: this.backend.clock.now(), interfaces });
     this.#show(instance);
     // moto drops the tags of an interface at launch.
@@ -98,6 +102,7 @@ export class Instances implements Supplement {
     const life = this.#lives.get(id);
     if (!life || life.terminatedAt !== undefined) return;
     life.terminatedAt = this.backend.clock.now();
+    if (life.interfaces.length === 0) return;
     this.#agenda.after(this.backend.delays.instanceShutdown, async () => {
       // moto has deleted only those that were launched with DeleteOnTermination spelt out.
       const { ask } = this.backend;

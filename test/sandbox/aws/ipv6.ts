@@ -1,5 +1,13 @@
 import type { Backend } from "./backend.ts";
-import { AwsError, edited, itemsOf, listOf, meetsTagFilters, type Supplement, tagsIn } from "./wire.ts";
+import {
+  AwsError,
+  edited,
+  itemsOf,
+  listOf,
+  meetsTagFilters,
+  type Supplement,
+  tagsIn,
+} from "./wire.ts";
 
 /** Egress-only gateways that are found by their tags, and instances with a primary IPv6 address. */
 export class Ipv6 implements Supplement {
@@ -18,10 +26,19 @@ export class Ipv6 implements Supplement {
         content.egressOnlyInternetGatewaySet = { item };
       }),
 
+    // moto drops the block that a subnet is created with.
+    CreateSubnet: ({ Ipv6CidrBlock }, next) =>
+      edited(next(), async ({ subnet: { subnetId: SubnetId } }) => {
+        if (Ipv6CidrBlock)
+          await this.backend.ask("ec2", "AssociateSubnetCidrBlock", { SubnetId, Ipv6CidrBlock });
+      }),
+
     RunInstances: async (params, next) => {
       const { PrimaryIpv6, SubnetId } = listOf(params, "NetworkInterface")[0] ?? {};
       if (PrimaryIpv6 !== "true") return next();
-      const { subnetSet } = await this.backend.ask("ec2", "DescribeSubnets", { "SubnetId.1": SubnetId });
+      const { subnetSet } = await this.backend.ask("ec2", "DescribeSubnets", {
+        "SubnetId.1": SubnetId,
+      });
       const block = itemsOf(itemsOf(subnetSet)[0].ipv6CidrBlockAssociationSet)[0]?.ipv6CidrBlock;
       if (!block) throw new AwsError("InvalidParameterValue", "The subnet has no IPv6 block.");
       return edited(next(), ({ instancesSet }) => {
@@ -33,10 +50,13 @@ export class Ipv6 implements Supplement {
     DescribeInstances: (_, next) => {
       if (this.primaryAddresses.size === 0) return next();
       return edited(next(), ({ reservationSet }) => {
-        for (const instance of itemsOf(reservationSet).flatMap((each) => itemsOf(each.instancesSet))) {
+        for (const instance of itemsOf(reservationSet).flatMap((each) =>
+          itemsOf(each.instancesSet),
+        )) {
           const ipv6Address = this.primaryAddresses.get(instance.instanceId);
           const [primary] = itemsOf(instance.networkInterfaceSet);
-          if (ipv6Address && primary) primary.ipv6AddressesSet = { item: [{ ipv6Address, isPrimaryIpv6: true }] };
+          if (ipv6Address && primary)
+            primary.ipv6AddressesSet = { item: [{ ipv6Address, isPrimaryIpv6: true }] };
         }
       });
     },

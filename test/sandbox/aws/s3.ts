@@ -54,13 +54,15 @@ export class S3 implements Supplement {
   readonly actions: Supplement["actions"] = {
     // As in us-east-1, where creating one's own bucket again succeeds.
     CreateBucket: ({ Bucket: name, Body }) => {
-      const { owner } = this.buckets.get(name) ?? this.addBucket(name, { tags: tagsIn(Body, "Tags") });
+      const { owner } =
+        this.buckets.get(name) ?? this.addBucket(name, { tags: tagsIn(Body, "Tags") });
       if (owner === this.backend.accountId) return DONE;
       throw new AwsError("BucketAlreadyExists", "The bucket name is not available.", 409);
     },
 
     DeleteBucket: (params) => {
-      if (this.#of(params).objects.size > 0) throw new AwsError("BucketNotEmpty", "The bucket is not empty.", 409);
+      if (this.#of(params).objects.size > 0)
+        throw new AwsError("BucketNotEmpty", "The bucket is not empty.", 409);
       this.buckets.delete(params.Bucket);
       return DONE;
     },
@@ -100,7 +102,10 @@ export class S3 implements Supplement {
     },
 
     PutObject: (params) => {
-      this.#of(params).objects.set(params.Key, { body: params.Body, writtenAt: this.backend.clock.now() });
+      this.#of(params).objects.set(params.Key, {
+        body: params.Body,
+        writtenAt: this.backend.clock.now(),
+      });
       return DONE;
     },
 

@@ -66,9 +66,13 @@ export class ScalingGroup {
     const { backend, instances } = this.compute;
     const expendable = this.live.filter((member) => this.deleting || !member.protected);
     const frozen = this.suspended.has("Terminate") && !this.deleting;
- const excess = frozen ? 0 : Math.max(0, this.live.length - this.desired - surge);
+    const excess = frozen ? 0 : Math.max(0, this.live.length - this.desired - surge);
     for (const member of expendable.slice(0, excess)) await this.terminate(member);
-    while (!this.suspended.has("Launch") && this.live.length < this.desired + surge && backend.clock.now() >= this.#noLaunchBefore) {
+    while (
+      !this.suspended.has("Launch") &&
+      this.live.length < this.desired + surge &&
+      backend.clock.now() >= this.#noLaunchBefore
+    ) {
       await this.#launch();
     }
     this.members = this.members.filter(
@@ -90,10 +94,7 @@ export class ScalingGroup {
     const subnet = subnets.toSorted((a, b) => load(a) - load(b))[0]!;
     const { LaunchTemplateId: templateId, Version } = templateOf(this.settings);
     try {
-      const { number: version, data } = templates.resolve(
-        templateId,
-        Version,
-      );
+      const { number: version, data } = templates.resolve(templateId, Version);
       const reply = await backend.ask("ec2", "RunInstances", {
         ...data,
         ...this.#mix(),

@@ -23,7 +23,10 @@ export function parameterLimits(): Supplement {
     actions: {
       PutParameter({ Value }, next) {
         if (Value.length <= MAX_STANDARD_PARAMETER) return next();
-        throw new AwsError("ValidationException", `A standard parameter holds ${MAX_STANDARD_PARAMETER} characters.`);
+        throw new AwsError(
+          "ValidationException",
+          `A standard parameter holds ${MAX_STANDARD_PARAMETER} characters.`,
+        );
       },
     },
   };

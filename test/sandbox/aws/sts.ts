@@ -33,7 +33,8 @@ export class Sts implements Supplement {
 
   authenticate(key: string, { action, params }: Call) {
     const session = this.#sessions.get(key);
-    if (this.revoked.has(key)) return new AwsError("InvalidClientTokenId", "The key is not valid.", 403);
+    if (this.revoked.has(key))
+      return new AwsError("InvalidClientTokenId", "The key is not valid.", 403);
     if (session && this.backend.clock.now() >= session.expiresAt) {
       return new AwsError("ExpiredToken", "The security token is expired.", 403);
     }
@@ -43,7 +44,9 @@ export class Sts implements Supplement {
       return new AwsError("AccessDenied", `Not authorized to assume ${params.RoleArn}`, 403);
     }
     const tooLong = session && Number(params.DurationSeconds) > HOUR_SECONDS;
-    return tooLong ? new AwsError("ValidationError", "A chained session lasts an hour at most.") : undefined;
+    return tooLong
+      ? new AwsError("ValidationError", "A chained session lasts an hour at most.")
+      : undefined;
   }
 
   readonly actions: Supplement["actions"] = {

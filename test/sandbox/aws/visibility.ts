@@ -6,7 +6,12 @@ const KINDS = [
   ["CreateVpc", "vpcId", "DescribeVpcs", "vpcSet"],
   ["CreateSubnet", "subnetId", "DescribeSubnets", "subnetSet"],
   ["CreateInternetGateway", "internetGatewayId", "DescribeInternetGateways", "internetGatewaySet"],
-  ["CreateEgressOnlyInternetGateway", "egressOnlyInternetGatewayId", "DescribeEgressOnlyInternetGateways", "egressOnlyInternetGatewaySet"],
+  [
+    "CreateEgressOnlyInternetGateway",
+    "egressOnlyInternetGatewayId",
+    "DescribeEgressOnlyInternetGateways",
+    "egressOnlyInternetGatewaySet",
+  ],
   ["AllocateAddress", "allocationId", "DescribeAddresses", "addressesSet"],
   ["CreateNatGateway", "natGatewayId", "DescribeNatGateways", "natGatewaySet"],
   ["CreateRouteTable", "routeTableId", "DescribeRouteTables", "routeTableSet"],

@@ -40,7 +40,8 @@ export class AwsError extends Error {
 /** Classic balancers sign as `elasticloadbalancing` too, and differ only in their API version. */
 export const CLASSIC = "classic";
 
-export const signingName = (service: string) => (service === CLASSIC ? "elasticloadbalancing" : service);
+export const signingName = (service: string) =>
+  service === CLASSIC ? "elasticloadbalancing" : service;
 
 export const usesJson = (service: string) => service === "secretsmanager" || service === "ssm";
 

@@ -50,9 +50,46 @@ export class StandIn {
         else if (isDeleting(cluster))
           await this.#write(this.client.delete(resource, owner.metadata));
         else if (infra) await this.#follow(pair, cluster.metadata.name);
+        if (
+          !isDeleting(owner) &&
+          !isDeleting(cluster) &&
+          infra?.status?.infrastructureMachineKind
+        ) {
+          const ofMachines = await this.client.discover(
+            reference.apiGroup,
+            infra.status.infrastructureMachineKind,
+          );
+          await this.#makeMachines(owner, ofMachines!, await list(ofMachines!));
+        }
       }
     }
     return this.#wrote;
+  }
+
+  /** A Machine for each of a pool's infrastructure machines that has none. */
+  async #makeMachines(pool: any, kind: Resource<any>, infras: any[]) {
+    for (const { metadata, spec } of infras) {
+      const { name, namespace, labels, ownerReferences = [] } = metadata;
+      const owned = ownerReferences.some((owner: any) => owner.kind === machines.kind);
+      if (owned || labels?.["cluster.x-k8s.io/pool-name"] !== pool.metadata.name) continue;
+      const machine = await this.client.create(machines, {
+        metadata: { name, namespace, labels, finalizers: [FINALIZER] },
+        spec: {
+          clusterName: pool.spec.clusterName,
+          providerID: spec.providerID,
+          bootstrap: { dataSecretName: "" },
+          infrastructureRef: { apiGroup: kind.group, kind: kind.kind, name },
+        },
+      });
+      const owner = {
+        apiVersion: apiVersionOf(machines),
+        kind: machines.kind,
+        name,
+        uid: machine.metadata.uid,
+      };
+      const patch = { metadata: { ownerReferences: [...ownerReferences, owner] } };
+      await this.#write(this.client.patch(kind, metadata, patch));
+    }
   }
 
   async #follow({ resource, owner, kind, infra }: any, clusterName: string) {
