@@ -26,11 +26,13 @@ export class Ipv6 implements Supplement {
         content.egressOnlyInternetGatewaySet = { item };
       }),
 
-    // moto drops the block that a subnet is created with.
-    CreateSubnet: ({ Ipv6CidrBlock }, next) =>
-      edited(next(), async ({ subnet: { subnetId: SubnetId } }) => {
-        if (Ipv6CidrBlock)
-          await this.backend.ask("ec2", "AssociateSubnetCidrBlock", { SubnetId, Ipv6CidrBlock });
+    // moto wraps the state of a subnet's block twice.
+    DescribeSubnets: (_, next) =>
+      edited(next(), ({ subnetSet }) => {
+        for (const { ipv6CidrBlockAssociationSet } of itemsOf(subnetSet)) {
+          for (const each of itemsOf(ipv6CidrBlockAssociationSet))
+            each.ipv6CidrBlockState = { state: "associated" };
+        }
       }),
 
     RunInstances: async (params, next) => {
