@@ -19,6 +19,9 @@ const ROUTES = Object.values<any>(V1)
 
 const JSON_TYPES: Record<string, string> = { bool: "boolean", int32: "number", float: "number" };
 
+/** Values that the protos' comments give as supported, and that their enums could not hold. */
+const UNLISTED = /^(NONE|REPLACE|PROACTIVE|STOPPING)$/;
+
 function faultsOfValue(message: any, name: string, type: string, value: any, at: string): string[] {
   const nested = message.nested?.[type] ?? V1[type];
   if (nested?.fields) return faultsOf(nested, value, at);
@@ -26,7 +29,7 @@ function faultsOfValue(message: any, name: string, type: string, value: any, at:
     return [`${at} is no ${type}`];
   // A field that takes an enum's values is a string, beside an enum of the same name.
   const choices = (nested ?? message.nested?.[name[0]!.toUpperCase() + name.slice(1)])?.values;
-  return !choices || value in choices ? [] : [`${at} cannot be ${value}`];
+  return !choices || value in choices || UNLISTED.test(value) ? [] : [`${at} cannot be ${value}`];
 }
 
 function faultsOf(message: any, json: any, path: string): string[] {

@@ -1,4 +1,5 @@
 import type { UserData } from "../../../src/bootstrap/user-data.ts";
+import { digestOf } from "../../../src/cloud/digest.ts";
 import { hasCode, tolerating } from "../../../src/cloud/errors.ts";
 import {
   type Applied,
@@ -38,6 +39,8 @@ export interface Write {
   summary?: string;
   reason?: Reason;
   upkeep?: boolean;
+  /** For a write that must not be done twice: all that tells it from any other. */
+  identity?: unknown;
   /** Stored on the object before the call. */
   remember?: Edit["annotations"];
 }
@@ -63,6 +66,10 @@ export function remove(ref: Ref, needs?: readonly string[]): Write {
   return { ref, method: "delete", verb: "delete", reason: "Deleting", needs };
 }
 
+function uuidOf(value: unknown): string {
+  return digestOf(value, 30).replace(/(.{8})(.{4})(.{3})(.{3})/, "$1-$2-4$3-8$4-");
+}
+
 interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep"> {
   operation: Resources["operations"];
   summary: string;
@@ -78,7 +85,8 @@ const RETRY_MS = { passing: 1000, stalled: 15_000, longest: 5 * 60_000 };
 
 /**
  * One object's operations. None is awaited: each later pass asks how it stands. After a restart
- * a create finds its operation again by its `requestId`, and any other write is safe to repeat.
+ * a create finds its operation again by its `requestId`, as does a replacement, and any
+ * other write is safe to repeat.
  */
 export class Operations {
   readonly #entries = new Map<string, Entry>();
@@ -162,10 +170,11 @@ export class Operations {
     const { key = keyOf(ref), summary = `${write.verb} ${describe(ref)}` } = write;
     const start = async ({ token, save }: ApplyContext, fields: object): Promise<Applied> => {
       await save({ annotations: write.remember });
-      const operation = await this.#send(write, { ...fields, requestId: token });
-      if (!operation) return {};
       const earlier = this.#entries.get(key);
       const failures = earlier?.failure ? earlier.failures + 1 : 0;
+      const requestId = write.identity ? uuidOf([write.identity, failures]) : token;
+      const operation = await this.#send(write, { ...fields, requestId });
+      if (!operation) return {};
       const entry = { ref, method, reason, upkeep, operation, summary, token, failures };
       this.#entries.set(key, { ...entry, startedAt: this.clock.now() });
       return { pending: true, recheckMs: RECHECK_MS.first };

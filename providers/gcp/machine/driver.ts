@@ -8,7 +8,7 @@ import {
   type MachineWant,
   type Observation,
 } from "../../../src/cloud/provider.ts";
-import { annotationOf, keyOf } from "../../../src/kube/objects.ts";
+import { annotationOf, isDeleting, keyOf } from "../../../src/kube/objects.ts";
 import { refuse, waiting } from "../../../src/runtime/outcome.ts";
 import { isName, NAME_RULE } from "../api/common.ts";
 import type { GCPMachineSpec } from "../api/machine.ts";
@@ -36,7 +36,7 @@ import {
 
 type Scope = MachineScope<GCPMachineSpec>;
 
-/** Where a launch was sent, when the Machine did not say: the cluster's zones may change. */
+/** Where the launch goes, since the Machine may be gone and the cluster's zones may change. */
 const LAUNCH_ZONE = "keelson.dev/zone";
 
 async function locate(site: Site, scope: Scope): Promise<VmRef> {
@@ -47,9 +47,10 @@ async function locate(site: Site, scope: Scope): Promise<VmRef> {
     if (ref.project === project) return ref;
     refuse("InvalidSpec", `spec.providerID is not in the cluster's project, ${project}`);
   }
-  const sentTo = launchToken && annotationOf(object, LAUNCH_ZONE);
-  const zone = sentTo || failureDomain || (await zonesOfCluster(site))[0] || "";
-  if (!launchToken) checkZones([zone], await zonesOfRegion(site), "the Machine's failureDomain");
+  const settled = launchToken !== undefined || isDeleting(object);
+  const recorded = settled && annotationOf(object, LAUNCH_ZONE);
+  const zone = recorded || failureDomain || (await zonesOfCluster(site))[0] || "";
+  checkZones([zone], await zonesOfRegion(site), "the Machine's failureDomain");
   return { project, zone, name: object.metadata.name, collection: "instances" };
 }
 
@@ -144,8 +145,7 @@ async function planLaunch(launch: Launch, scope: Scope, ref: VmRef): Promise<Wri
     description: marked(site.cluster, descriptionOf(scope)),
     params: resourceManagerTags && { resourceManagerTags },
   }));
-  const remember = { [LAUNCH_ZONE]: scope.failureDomain ? undefined : ref.zone };
-  return { ...write, key: INSTANCE, remember };
+  return { ...write, key: INSTANCE };
 }
 
 function retag(ref: VmRef, { tags }: Vm, wanted: string[], { former }: Asked): Write[] {
@@ -202,6 +202,7 @@ export async function observeMachine(
     failedTokens: operations.failedTokens,
     record: {
       annotations: {
+        [LAUNCH_ZONE]: scope.providerID ? undefined : ref.zone,
         ...labels.remembering(Object.keys(wantedLabels), Object.keys(vm?.labels ?? {})),
         ...tags.remembering(spec.additionalNetworkTags ?? [], vm?.tags?.items ?? []),
       },
