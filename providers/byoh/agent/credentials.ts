@@ -14,6 +14,7 @@ import { KubeClient } from "../../../src/kube/client.ts";
 import { type KubeConfig, loadKubeconfig } from "../../../src/kube/kubeconfig.ts";
 import { hasStatus } from "../../../src/kube/transport.ts";
 import type { Logger } from "../../../src/runtime/log.ts";
+import { byoHost } from "../api/host.ts";
 import {
   fingerprintOf,
   identityOf,
@@ -64,7 +65,7 @@ export class Credentials {
   }
 
   /**
-   * The stored kubeconfig. It enrols when there is none, when that has run out, and when the
+   * The stored kubeconfig. It enrols when there is none, when that no longer serves, and when the
    * bootstrap kubeconfig names another management cluster, as after `clusterctl move`.
    */
   async obtain(bootstrapPath: string | undefined, now: number): Promise<KubeConfig> {
@@ -82,10 +83,11 @@ export class Credentials {
       valid &&
       isDeepStrictEqual(clusterOf(valid), clusterOf(bootstrap)) &&
       namespaceOf(valid) === namespaceOf(bootstrap, this.options.namespace);
-    if (isHome) return valid;
+    if (isHome && !(await this.#isShutOut(valid))) return valid;
 
     return this.renew(bootstrap).catch((error: unknown) => {
       if (!hasStatus(error, 401)) throw error;
+      if (isHome) return valid;
       throw new Error(`the token in ${bootstrapPath} was refused: it may have run out`);
     });
   }
@@ -123,6 +125,18 @@ export class Credentials {
     };
     writeDurably(this.#path, JSON.stringify(stored, undefined, 2));
     return loadKubeconfig(this.#path);
+  }
+
+  /** A server that cannot be reached has said nothing. */
+  async #isShutOut(config: KubeConfig): Promise<boolean> {
+    const client = new KubeClient(config);
+    return client
+      .get(byoHost, { namespace: namespaceOf(config), name: this.options.name })
+      .then(
+        (found) => found === undefined,
+        (error: unknown) => hasStatus(error, 401) || hasStatus(error, 403),
+      )
+      .finally(() => client.close());
   }
 
   #checkName(stored: KubeConfig): void {

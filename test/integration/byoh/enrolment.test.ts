@@ -203,4 +203,9 @@ test("a certificate is renewed before it runs out, with no token, and a replaced
   const { annotations } = (await world.hostOf(server)).metadata;
   expect([annotations[HOST_KEY] === key, annotations[RE_ENROL]]).toEqual([false, undefined]);
   expect(await codeOf(old.get(byoHost, agent.name))).toBe(403);
+
+  // With a live token, a host whose ByoHost was deleted comes back when its agent is restarted.
+  await world.delete(byoHost, server.name);
+  await world.startAgent(server);
+  expect((await world.hostOf(server)).metadata.annotations).toEqual(annotations);
 });
