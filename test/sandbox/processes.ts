@@ -81,6 +81,10 @@ export class Program {
     void this.exited.then(() => children.delete(this.#child));
   }
 
+  get pid() {
+    return this.#child.pid!;
+  }
+
   /** Appends all further output to a file. */
   logTo(file: string) {
     for (const stream of [this.#child.stdout, this.#child.stderr]) {

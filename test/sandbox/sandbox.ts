@@ -50,5 +50,5 @@ export async function startSandbox(extras: object[] = []) {
     };
   }
   const address: SandboxAddress = { programs, admin, managers, clientCa, motoUrl: moto.url };
-  return { address, stop: () => Promise.all([kubernetes.stop(), moto.stop()]) };
+  return { address, motoPid: moto.pid, stop: () => Promise.all([kubernetes.stop(), moto.stop()]) };
 }

@@ -5,7 +5,12 @@ import { SHIPPED_ROLE } from "../../sandbox/gcp/role.ts";
 import { collectionOf, lastOf } from "../../sandbox/gcp/state.ts";
 import { type CloudKind, MEMBER_WARM_UP_MS } from "./cloud.ts";
 
-const DELAYS = { operation: 300, instanceStart: 2000, instanceStop: 2000, healthy: MEMBER_WARM_UP_MS };
+const DELAYS = {
+  operation: 300,
+  instanceStart: 2000,
+  instanceStop: 2000,
+  healthy: MEMBER_WARM_UP_MS,
+};
 
 export const GCP: CloudKind = {
   name: "gcp",
@@ -53,8 +58,12 @@ export const GCP: CloudKind = {
           .filter(({ name }) => members.includes(name))
           .map(({ name, providerID }) => ({ providerID, serving: serving.includes(name) }));
       },
-      setHealthy: (providerID, healthy) => void state.failing[healthy ? "delete" : "add"](lastOf(providerID)),
-      writes: () => gce.calls.flatMap(({ write, collection, method }) => (write ? `${collection}.${method}` : [])),
+      setHealthy: (providerID, healthy) =>
+        void state.failing[healthy ? "delete" : "add"](lastOf(providerID)),
+      writes: () =>
+        gce.calls.flatMap(({ write, collection, method }) =>
+          write ? `${collection}.${method}` : [],
+        ),
       tokenWrites: /^(instanceTemplates\.|instanceGroupManagers\.(patch|setInstanceTemplate)$)/,
       async poolData() {
         const { items } = state.get(group().instanceTemplate).properties.metadata;
@@ -70,7 +79,13 @@ export const GCP: CloudKind = {
       },
       everything: async () => gce.everything(),
       async duplicates() {
-        const single = ["networks", "routers", "addresses", "forwardingRules", "instanceGroupManagers"];
+        const single = [
+          "networks",
+          "routers",
+          "addresses",
+          "forwardingRules",
+          "instanceGroupManagers",
+        ];
         const made = gce.everything().map(collectionOf);
         return single.filter((each) => made.indexOf(each) !== made.lastIndexOf(each));
       },

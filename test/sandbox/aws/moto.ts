@@ -57,5 +57,5 @@ export async function startMoto(programs: Programs) {
     body: new URLSearchParams({ Action: "DescribeVpcs", Version: "2016-11-15" }),
   };
   await program.until(async () => (await fetch(url, warmUp)).ok);
-  return { url, stop: () => program.stop() };
+  return { url, pid: program.pid, stop: () => program.stop() };
 }

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { joinData } from "../sandbox/capi/bootstrap-data.ts";
+import type { Bench } from "./bench.ts";
+import { forEach, numbered, until } from "./driver.ts";
+import { callsFigure, type Figure, writesIn } from "./figure.ts";
+import { kubernetesWrites, memoryOf, percentile } from "./meters.ts";
+
+const SYNC_PERIOD_MS = 60_000;
+/** RunInstances: a burst of 5, then 2 a second. */
+const FASTEST_LAUNCH_SECONDS = (100 - 5) / 2;
+
+/** One cluster, one pool and 102 machines on AWS. */
+export async function* hundredMachines(bench: Bench): AsyncGenerator<Figure> {
+  const { driver, cloud, sandbox } = bench;
+  const tenant = driver.tenant("demo");
+  const workers = numbered("worker-", 100);
+  await bench.startManager();
+
+  const build = await bench.callsOf(async () => {
+    await driver.addCluster("demo", 3);
+    await driver.untilProvisioned(["demo"]);
+  });
+  yield callsFigure("Cluster with a network balancer", build, 100);
+
+  await bench.callsOf(async () => {
+    await driver.addMachine("demo", "first", { controlPlane: "init" });
+    await driver.addMachine("demo", "second", { controlPlane: "join" });
+    await driver.addPool("demo", "pool");
+    await driver.untilProvisioned(["first", "second", "pool"]);
+    await tenant.setApiServerHealth("second", "True");
+  }, 11_000);
+
+  const launch = await bench.callsOf(async () => {
+    await forEach(workers, (name) => driver.addMachine("demo", name));
+    await driver.untilProvisioned(workers);
+  }, 11_000);
+  const launches = launch.filter(({ does }) => does === "launch");
+  yield callsFigure("100 workers launched and joined", launch, 400);
+  yield {
+    name: "First to last launch, s",
+    value: (launches.at(-1)!.at - launches[0]!.at) / 1000,
+    target: FASTEST_LAUNCH_SECONDS * 1.1,
+  };
+  yield {
+    name: "Calls throttled meanwhile",
+    value: launch.filter((call) => call.throttled).length,
+    target: 0,
+  };
+  yield { name: "Memory with 100 machines, MB", value: memoryOf(bench.manager.pid), target: 180 };
+
+  const started = performance.now();
+  const restart = await bench.callsOf(
+    () => bench.startManager(`--sync-period=${SYNC_PERIOD_MS}ms`),
+    4000,
+  );
+  yield callsFigure("Restart", restart, 30);
+  yield { name: "Restart: cloud writes", value: writesIn(restart), target: 0 };
+
+  // A window one period long, with the first resync in its middle.
+  await sleep(Math.max(0, started + SYNC_PERIOD_MS * 0.6 - performance.now()));
+  const before = await kubernetesWrites(sandbox.address.admin);
+  const resync = await bench.callsWithin(SYNC_PERIOD_MS);
+  const written = (await kubernetesWrites(sandbox.address.admin)) - before;
+  yield callsFigure("One resync", resync, 25);
+  yield {
+    name: "One resync: cloud and Kubernetes writes",
+    value: writesIn(resync) + written,
+    target: 0,
+  };
+
+  await bench.callsOf(() => bench.startManager(), 4000);
+  const latencies: number[] = [];
+  while (latencies.length < 100 && !latencies.includes(Infinity)) {
+    latencies.push(
+      await bench.latencyOf(() => tenant.setData("pool", joinData()), "write a template"),
+    );
+    await sleep(500);
+  }
+  yield {
+    name: "Secret changed to new template version, p99, s",
+    value: percentile(latencies, 0.99),
+    target: 1,
+  };
+
+  const deletion = await bench.callsOf(async () => {
+    await Promise.all(workers.map((name) => tenant.delete(cloud.provider.machine, name)));
+    await until("the workers are gone", () => driver.infraMachines.all().length === 2);
+  }, 4000);
+  yield callsFigure("100 workers deleted together", deletion, 40);
+}
