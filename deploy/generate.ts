@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { templatePolicy } from "../src/capi/template-policy.ts";
@@ -7,8 +7,9 @@ import { toCrd } from "../src/kube/kind.ts";
 import { awsProvider } from "../providers/aws/provider.ts";
 import { byohProvider } from "../providers/byoh/provider.ts";
 import { gcpProvider } from "../providers/gcp/provider.ts";
+import { awsCompatibility } from "./aws-compatibility.ts";
 
-/** Writes deploy/crds from the providers' kinds or, with --check, fails if it is out of date. */
+/** Writes what follows from the providers' kinds or, with --check, fails if it is out of date. */
 
 const PROVIDERS: Record<string, Provider> = {
   aws: awsProvider(),
@@ -42,6 +43,8 @@ function filesOf(name: string, { kinds }: Provider): [path: string, text: string
 }
 
 const wanted = new Map(Object.entries(PROVIDERS).flatMap(([name, each]) => filesOf(name, each)));
+const AWS_PAGE = join(import.meta.dirname, "../docs/aws-compatibility.md");
+wanted.set(AWS_PAGE, await awsCompatibility(AWS_PAGE));
 
 if (process.argv.includes("--check")) {
   const present = new Map(
@@ -49,6 +52,7 @@ if (process.argv.includes("--check")) {
       .filter((file) => file.endsWith(".yaml"))
       .map((file) => [join(ROOT, file), readFileSync(join(ROOT, file), "utf8")]),
   );
+  if (existsSync(AWS_PAGE)) present.set(AWS_PAGE, readFileSync(AWS_PAGE, "utf8"));
   for (const path of new Set([...wanted.keys(), ...present.keys()])) {
     if (wanted.get(path) === present.get(path)) continue;
     process.stderr.write(`${path} is out of date: run npm run generate\n`);

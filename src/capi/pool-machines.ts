@@ -10,6 +10,7 @@ import {
 } from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { conditionOf } from "../runtime/conditions.ts";
+import { WATCH_FILTER_LABEL } from "../runtime/controller.ts";
 import { type Outcome, someOf, waiting } from "../runtime/outcome.ts";
 import { CLUSTER_NAME, DELETE_MACHINE } from "./annotations.ts";
 import { type Infra, type Machine, machinePools, machines } from "./core.ts";
@@ -140,13 +141,15 @@ export class PoolMachines {
 
   async #create({ providerID, machineSpec }: PoolInstance): Promise<void> {
     const { fleet, pass, kind, clusterName } = this.life;
-    const { name, namespace, uid, labels } = pass.object.metadata;
+    const { name, namespace, uid } = pass.object.metadata;
+    // No other label of the pool's: a GitOps tool would take the machine for its own, and prune it.
+    const { watchFilter } = pass.runtime;
+    const shard = watchFilter ? { [WATCH_FILTER_LABEL]: watchFilter } : undefined;
     const metadata = {
       namespace,
       // The same on every attempt, so that a repeated create makes no second one.
       name: `${name.slice(0, 52).replace(/[.-]+$/, "")}-${digestOf([name, providerID], 10)}`,
-      // The pool's own too, among which is that of its shard.
-      labels: { ...labels, [CLUSTER_LABEL]: clusterName!, [POOL_LABEL]: this.#label },
+      labels: { ...shard, [CLUSTER_LABEL]: clusterName!, [POOL_LABEL]: this.#label },
       annotations: { [CLUSTER_NAME]: clusterName!, ...this.life.externalId },
       ownerReferences: [{ apiVersion: apiVersionOf(kind), kind: kind.kind, name, uid: uid! }],
       finalizers: [finalizerOf(fleet.provider.machine)],

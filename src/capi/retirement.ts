@@ -50,11 +50,13 @@ function allowanceOf(
 
 /** Marked, then idle, then outdated ones, then those of the fullest zone, which avoids a rebalance. */
 function firstToGo(candidates: readonly Seat[], staying: ReadonlySet<Seat>): Seat | undefined {
+  const inZone = new Map<string | undefined, number>();
+  for (const { zone } of staying) inZone.set(zone, (inZone.get(zone) ?? 0) + 1);
   const rankOf = (seat: Seat): number[] => [
     Number(seat.marked),
     Number(seat.state !== "available"),
     Number(seat.outdated),
-    [...staying].filter(({ zone }) => zone === seat.zone).length,
+    inZone.get(seat.zone)!,
   ];
   const ranked = candidates
     .filter((seat) => staying.has(seat) && !seat.held && seat.state !== "unsettled")

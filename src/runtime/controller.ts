@@ -17,7 +17,7 @@ import { nextWakeUp, Streaks } from "./schedule.ts";
  */
 export type Reconcile<Spec> = (pass: Pass<Spec>) => Promise<Outcome | "paused" | "not ours">;
 
-const WATCH_FILTER_LABEL = "cluster.x-k8s.io/watch-filter";
+export const WATCH_FILTER_LABEL = "cluster.x-k8s.io/watch-filter";
 
 /** A condition that is True outlives this many failed passes, so that a blip flips no fleet. */
 const TOLERATED_FAILURES = 2;

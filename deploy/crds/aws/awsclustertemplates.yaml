@@ -62,6 +62,9 @@ spec:
                           type: string
                           description: "Not needed: the region decides the partition."
                         identityRef:
+                          default:
+                            kind: AWSClusterControllerIdentity
+                            name: default
                           type: object
                           properties:
                             kind:
@@ -300,6 +303,8 @@ spec:
                               description: ipv6 in a VPC with IPv6, unless given.
                           description: The balancer in front of the API servers.
                         network:
+                          default:
+                            vpc: {}
                           type: object
                           properties:
                             vpc:
@@ -608,6 +613,8 @@ spec:
                           type: string
                           description: The value of {{.BaseOS}}; ubuntu-24.04 unless given.
                         bastion:
+                          default:
+                            enabled: false
                           type: object
                           properties:
                             enabled:

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Finding } from "../../../src/kube/kind.ts";
+import { type Finding, when } from "../../../src/kube/kind.ts";
 import { fields, int64, keyedList, strings, unsupported } from "../../../src/kube/schema.ts";
-import { flag, ingressRule, notImplemented, text, when } from "./common.ts";
+import { flag, ingressRule, notImplemented, text } from "./common.ts";
 import { checkIngressRules, type NetworkSpec, usesIpv6 } from "./network.ts";
 
 const ipType = z.enum(["ipv4", "ipv6"]);

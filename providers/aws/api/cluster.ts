@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { clusterStatus, columnsWith, endpoint, templateOf } from "../../../src/capi/schema.ts";
 import { parseDuration } from "../../../src/kube/duration.ts";
-import { defineKind, type Finding, type Kind } from "../../../src/kube/kind.ts";
+import { defineKind, type Finding, type Kind, when } from "../../../src/kube/kind.ts";
 import {
   anyObject,
   fields,
@@ -20,7 +20,6 @@ import {
   imageLookup,
   tags,
   text,
-  when,
 } from "./common.ts";
 import { checkNetwork, checkSources, network } from "./network.ts";
 
@@ -121,4 +120,15 @@ export const awsCluster: Kind<AWSClusterSpec> = defineKind({
   ],
 });
 
-export const awsClusterTemplate: Kind = templateOf(awsCluster, spec, { shortNames: ["awsct"] });
+/** CAPA's webhook stores these in a template, and a ClusterClass's patches count on finding them. */
+const patchable = spec.extend({
+  identityRef: spec.shape.identityRef.meta({
+    default: { kind: "AWSClusterControllerIdentity", name: "default" },
+  }),
+  bastion: spec.shape.bastion.meta({ default: { enabled: false } }),
+  network: spec.shape.network.meta({ default: { vpc: {} } }),
+});
+
+export const awsClusterTemplate: Kind = templateOf(awsCluster, patchable, {
+  shortNames: ["awsct"],
+});

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { contractLabels, INFRASTRUCTURE_GROUP } from "../../../src/capi/schema.ts";
-import type { Finding } from "../../../src/kube/kind.ts";
+import { type Finding, when } from "../../../src/kube/kind.ts";
 import { fields, int64, stringMap, strings } from "../../../src/kube/schema.ts";
 
 export const API = {
@@ -64,11 +64,6 @@ export const ingressRule = fields(
   "toPort",
 );
 export type IngressRule = z.infer<typeof ingressRule>;
-
-/** One finding when `wrong` holds, none otherwise. */
-export function when(wrong: unknown, path: string, problem: string): Finding[] {
-  return wrong ? [{ path, problem }] : [];
-}
 
 export function notImplemented(wrong: unknown, path: string, what: string): Finding[] {
   const problem = `asks for ${what}, which is not implemented by Keelson`;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { defineKind, type Kind } from "../../../src/kube/kind.ts";
+import { defineKind, type Kind, when } from "../../../src/kube/kind.ts";
 import { fields, int32, stringMap, strings } from "../../../src/kube/schema.ts";
-import { API, identityReference, text, when } from "./common.ts";
+import { API, identityReference, text } from "./common.ts";
 
 const allowedNamespaces = fields({
   list: strings.nullable(),

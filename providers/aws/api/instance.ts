@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Finding } from "../../../src/kube/kind.ts";
+import { type Finding, when } from "../../../src/kube/kind.ts";
 import { fields, int64, unsupported } from "../../../src/kube/schema.ts";
 import {
   checkLookupFormat,
@@ -10,7 +10,6 @@ import {
   resourceReference,
   text,
   toggle,
-  when,
 } from "./common.ts";
 
 /** What an AWSMachine and a pool's launch template both say of an instance. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { columnsWith, conditions, machineStatus, templateOf } from "../../../src/capi/schema.ts";
-import { defineKind, type Finding, type Kind } from "../../../src/kube/kind.ts";
+import { defineKind, type Finding, type Kind, when } from "../../../src/kube/kind.ts";
 import {
   fields,
   int32,
@@ -22,7 +22,6 @@ import {
   tags,
   text,
   toggle,
-  when,
 } from "./common.ts";
 import { checkIgnition, checkInstance, ignition, instanceFields } from "./instance.ts";
 

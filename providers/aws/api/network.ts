@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { contains, overlaps, parseCidr } from "../../../src/cloud/cidr.ts";
-import type { Finding } from "../../../src/kube/kind.ts";
+import { type Finding, when } from "../../../src/kube/kind.ts";
 import {
   fields,
   int64,
@@ -21,7 +21,6 @@ import {
   notImplemented,
   tags,
   text,
-  when,
 } from "./common.ts";
 
 export const DEFAULT_VPC_CIDR = "10.0.0.0/16";

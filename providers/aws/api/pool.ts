@@ -1,18 +1,9 @@
 import { z } from "zod";
 import { columnsWith, poolStatus } from "../../../src/capi/schema.ts";
 import { parseDuration } from "../../../src/kube/duration.ts";
-import { defineKind, type Finding, type Kind } from "../../../src/kube/kind.ts";
+import { defineKind, type Finding, type Kind, when } from "../../../src/kube/kind.ts";
 import { fields, int32, int64, strings, unsupported, withRules } from "../../../src/kube/schema.ts";
-import {
-  API,
-  checkReferences,
-  checkTags,
-  flag,
-  resourceReference,
-  tags,
-  text,
-  when,
-} from "./common.ts";
+import { API, checkReferences, checkTags, flag, resourceReference, tags, text } from "./common.ts";
 import {
   checkIgnition,
   checkInstance,

@@ -12,6 +12,8 @@ const DELAYS = {
   targetDraining: 4000,
 };
 
+const BASTION = "demo-bastion";
+
 function decoded(base64 = "") {
   const bytes = Buffer.from(base64, "base64");
   return (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString();
@@ -27,14 +29,23 @@ const throttle = ({ service }: Call) =>
 
 /** `vpc-0a1b` is a `vpc`, and an ARN is its service and type. */
 const kindOf = (id: string) =>
-  id.replace(/^arn:aws:(\w+):.*?:\d+:(\w+).*|^([a-z.]+)[-/].*/, "$1$2$3");
+  id.replace(/^arn:aws:(\w+):.*?:\d+:(\w+).*|^\/?([a-z0-9.]+)[-/:].*/, "$1$2$3");
 
-/** `changes` replace whole specs, for a story about other features. */
-export function awsTarget(name: string, changes: object = {}): TargetKind {
+type Preparation = (setting: Awaited<ReturnType<typeof awsWorld>>) => object | Promise<object>;
+
+/** What `prepare` returns replaces whole specs, for a story about other features. */
+export function awsTarget(name: string, prepare: Preparation = () => ({})): TargetKind {
   return {
     name,
     async start(referee) {
-      const { world, gateway, aws } = await awsWorld(DELAYS);
+      const setting = await awsWorld(DELAYS);
+      const { world, gateway, aws } = setting;
+      const changes = await prepare(setting);
+      /** Follows user data that points into the bucket. */
+      const fetched = (userData: string) => {
+        const [, bucket = "", key = ""] = /"s3:\/\/([^/]+)\/([^"]+)/.exec(userData) ?? [];
+        return gateway.s3.buckets.get(bucket)?.objects.get(key)?.body ?? userData;
+      };
       const instances = async () =>
         (await aws.instances({ terminated: true })).map((each) => ({
           id: each.InstanceId!,
@@ -50,9 +61,12 @@ export function awsTarget(name: string, changes: object = {}): TargetKind {
       gateway.intercept(async ({ action, params }) => {
         if (action === "CreateSecret") referee.sawData("machine", decoded(params.SecretBinary));
         const boot = action === "RunInstances" && decoded(params.UserData);
-        if (boot !== false && !boot.includes("secretsmanager")) referee.sawData("machine", boot);
+        if (action === "PutParameter") referee.sawData("machine", decoded(params.Value));
+        const needsData = boot !== false && !Object.values(params).includes(BASTION);
+        if (needsData && !boot.startsWith("#cloud-boothook"))
+          referee.sawData("machine", fetched(boot));
         if (/^CreateLaunchTemplate(Version)?$/.test(action)) {
-          referee.sawData("pool", decoded(params["LaunchTemplateData.UserData"]));
+          referee.sawData("pool", fetched(decoded(params["LaunchTemplateData.UserData"])));
         }
         if (!action.startsWith("Register")) return;
         const targets = [
@@ -72,16 +86,17 @@ export function awsTarget(name: string, changes: object = {}): TargetKind {
           gateway.intercept((call) => {
             const fault = interceptor({
               ...call,
-              write: !/^(Describe|Get|List)/.test(call.action),
+              write: !/^(Describe|Get|List|AssumeRole)/.test(call.action),
             });
             if (fault === "throttle") return throttle(call);
             return fault === "server error"
               ? new AwsError("InternalError", "Try again.", 500)
               : fault;
           }),
-        launched: instances,
+        // A second bastion would show in the census.
+        launched: async () => (await instances()).filter(({ owner }) => owner !== BASTION),
         poolTypes: async () => (await living(POOL_NAME)).map(({ type }) => type),
-        poolData: async () => (await aws.templateVersions(POOL_NAME))[0]?.userData,
+        poolData: async () => fetched((await aws.templateVersions(POOL_NAME))[0]?.userData ?? ""),
         async members() {
           const targets = Object.entries(await aws.targets());
           return ownersOf(targets.flatMap(([id, state]) => (state === "draining" ? [] : id)));
@@ -115,6 +130,14 @@ export function awsTarget(name: string, changes: object = {}): TargetKind {
             const Targets = (await living(machine)).map(({ id }) => ({ Id: id }));
             const { TargetGroups = [] } = await aws.elb.describeTargetGroups();
             if (!Targets.some(({ Id }) => Id) || !(await aws.targets())[Targets[0]!.Id]) return;
+            for (const { LoadBalancerName } of (await aws.classic.describeLoadBalancers())
+              .LoadBalancerDescriptions ?? []) {
+              const Instances = Targets.map(({ Id }) => ({ InstanceId: Id }));
+              await aws.classic.deregisterInstancesFromLoadBalancer({
+                LoadBalancerName,
+                Instances,
+              });
+            }
             for (const { TargetGroupArn } of TargetGroups) {
               await aws.elb.deregisterTargets({ TargetGroupArn, Targets });
             }

@@ -203,3 +203,23 @@ test("a classic balancer that vanishes from behind the user's own DNS name is re
     /^BalancerLost: .*keelson.dev\/balancer-host/,
   );
 });
+
+test("with the balancer disabled, a cluster waits for somebody to set its endpoint", async () => {
+  const { world, gateway, aws } = await awsWorld(QUICK);
+  const { network } = await existingVpc(aws);
+  await world.addCluster({
+    region,
+    network,
+    controlPlaneLoadBalancer: { loadBalancerType: "disabled" },
+  });
+  expect(await messageOf(world, awsCluster, "demo")).toContain(
+    "waiting for spec.controlPlaneEndpoint",
+  );
+  expect((await world.get(awsCluster, "demo")).status.ready).toBe(false);
+  await world.patch(awsCluster, "demo", {
+    spec: { controlPlaneEndpoint: { host: "api.invalid", port: 443 } },
+  });
+  await world.addMachine("m", WORKER, { controlPlane: "init" });
+  await world.untilReady(awsMachine, "m");
+  expect(gateway.calls.filter(({ service }) => /classic|elastic/.test(service))).toEqual([]);
+});

@@ -25,6 +25,9 @@ const referenceTo = ({ group, kind }: Resource, name: string) => ({ apiGroup: gr
 
 /** One cluster's objects, made and changed as its user and the kubeadm providers would. */
 export class Tenant {
+  /** Of the bootstrap data from now on; `cloud-config` when unset. */
+  dataFormat: string | undefined;
+
   constructor(
     readonly client: KubeClient,
     readonly provider: Provider,
@@ -130,7 +133,8 @@ export class Tenant {
   }
 
   async setData(name: string, value: string | Buffer) {
-    const data = { value: Buffer.from(value).toString("base64") };
+    const format = this.dataFormat && btoa(this.dataFormat);
+    const data = { value: Buffer.from(value).toString("base64"), format };
     if (await this.get(secrets, name)) await this.patch(secrets, name, { data });
     else await this.create(secrets, name, { data });
   }
