@@ -54,6 +54,14 @@ export function sealedEnvironment(extra: Record<string, string> = {}) {
   };
 }
 
+let ownGroup = false;
+
+/** Ctrl-C then calls `onInterrupt` and ends nothing, for a script that has to clean up first. */
+export function surviveInterrupt(onInterrupt: () => void) {
+  ownGroup = true;
+  process.removeAllListeners("SIGINT").on("SIGINT", onInterrupt);
+}
+
 const KEPT_OUTPUT = 1_000_000;
 
 /** A child process that never outlives this one. */
@@ -70,6 +78,8 @@ export class Program {
     this.#child = spawn(path, args, {
       env: sealedEnvironment(environment),
       stdio: ["ignore", "pipe", "pipe"],
+      // Ctrl-C reaches this process alone, which decides when its children end.
+      detached: ownGroup,
     });
     children.add(this.#child);
     for (const stream of [this.#child.stdout, this.#child.stderr]) {
