@@ -10,7 +10,8 @@ export function loadKubeconfig(path?: string): KubeConfig {
     else config.loadFromFile(path);
   } catch (error) {
     // After its first line a YAML error quotes the file, credentials included.
-    const [cause] = (error as Error).message.split("\n");
+    const [firstLine] = (error as Error).message.split("\n");
+    const cause = error instanceof TypeError ? "it is empty, or not a kubeconfig" : firstLine;
     // oxlint-disable-next-line preserve-caught-error
     throw new Error(`cannot load kubeconfig ${path ?? "from the environment"}: ${cause}`);
   }

@@ -64,6 +64,10 @@ test.each([
   ["docker ps --format '{{.ID}}' ${#list[@]}", "docker ps --format '{{.ID}}' ${#list[@]}"],
 ])("%s becomes %s", (form, filled) => expect(commandOf(form)).toBe(filled));
 
+test("the Jinja header counts among other leading comments", () => {
+  expect(commandOf("{{ local_hostname }}", `---\n# note\n${JINJA}`)).toBe("node-1");
+});
+
 test("without the Jinja header only BYOH's form is filled in", () => {
   const text = "{{ ds.meta_data.hostname }} {{.DefaultNetworkInterfaceName}}";
   expect(commandOf(text, "#cloud-config\n")).toBe("{{ ds.meta_data.hostname }} eth7");

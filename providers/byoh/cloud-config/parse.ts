@@ -25,7 +25,7 @@ export interface CloudConfig {
 const LARGEST_FILE = 64 * 2 ** 20;
 
 const text = z.string("must be text").regex(/^[^\0]*$/, "must not hold a NUL character");
-const flag = z.stringbool({ error: "must be true or false" });
+const flag = z.stringbool({ falsy: ["false", "no", "off", ""], error: "must be true or false" });
 const command = z.union([text, z.array(text).min(1)], "must be text, or a list of words");
 
 /** Every scalar is read as text, so a key with no value arrives as one of these. */
@@ -106,7 +106,8 @@ export function parseCloudConfig(
   const { data: config, error } = schema.safeParse(readYaml(source));
   if (error) unusable(error.issues.map(explain).join("; "));
 
-  const jinja = /^\s*##\s*template:\s*jinja/i.test(source);
+  const header = source.slice(0, source.search(/^\s*[^#\s-]/m));
+  const jinja = /^##\s*template:\s*jinja/im.test(header);
   const fill = (template: string): string => expand(template, variables, { jinja }, unusable);
   const commands = (list: Command[]): Command[] =>
     list.map((each) => (typeof each === "string" ? fill(each) : each.map(fill)));
