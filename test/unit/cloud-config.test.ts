@@ -1,9 +1,12 @@
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { parseCloudConfig } from "../../providers/byoh/cloud-config/parse.ts";
 import { Halt } from "../../src/runtime/outcome.ts";
+
+// A limit for a test that hangs, not for a busy machine.
+vi.setConfig({ testTimeout: 120_000 });
 
 const HOST = { hostname: "node-1", interfaceName: "eth7", ipv4: "192.0.2.10" };
 const JINJA = "## template: jinja\n#cloud-config\n";

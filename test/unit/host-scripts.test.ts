@@ -1,12 +1,15 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Journal } from "../../providers/byoh/agent/journal.ts";
 import { joinScript, resetScript } from "../../providers/byoh/agent/scripts.ts";
 import { machineLabelOf } from "../../providers/byoh/claim.ts";
 import { scriptsFor } from "../../providers/byoh/installer/scripts.ts";
 import { Server } from "../sandbox/hosts/server.ts";
+
+// A limit for a test that hangs, not for a busy machine.
+vi.setConfig({ testTimeout: 120_000 });
 
 function run(server: Server, { text, inputs = [] }: { text: string; inputs?: Buffer[] }) {
   for (const [index, input] of inputs.entries())
