@@ -1,34 +1,15 @@
 import { expect, test } from "vitest";
 import { awsProvider } from "../../providers/aws/provider.ts";
 import { toCrd } from "../../src/kube/kind.ts";
+import { specFieldsOf } from "./crd-fields.ts";
 import { upstreamObjects } from "./upstream.ts";
-
-/** One line for each field: its path, type, default and choices. */
-function fieldsOf(schema: any, path: string): string[] {
-  const { type, default: usual, enum: choices = schema.allOf?.[0].enum } = schema;
-  // The API server fills defaults in before it validates, so a field that has one is never missing.
-  const needs = (schema.required ?? []).filter(
-    (name: string) => !("default" in schema.properties[name]),
-  );
-  const inner = schema.items ?? schema.additionalProperties;
-  return [
-    `${path} ${type} default=${JSON.stringify(usual)} of=${choices?.toSorted()} needs=${needs.toSorted()}`,
-    ...(inner ? fieldsOf(inner, `${path}[]`) : []),
-    ...Object.entries(schema.properties ?? {}).flatMap(([name, child]) =>
-      fieldsOf(child, `${path}.${name}`),
-    ),
-  ].toSorted();
-}
-
-const specOf = (crd: any) =>
-  fieldsOf(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec, "spec");
 
 test.each(awsProvider().kinds)(
   "$kind has every spec field of CAPA's, with its type, default and choices",
   (kind) => {
     const [theirs] = upstreamObjects(`capa/crds/${kind.plural}.yaml`);
     const ours: any = toCrd(kind);
-    expect(specOf(ours)).toEqual(specOf(theirs));
+    expect(specFieldsOf(ours)).toEqual(specFieldsOf(theirs));
     expect([ours.spec.names, ours.spec.scope]).toEqual([theirs.spec.names, theirs.spec.scope]);
   },
 );

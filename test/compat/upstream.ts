@@ -6,18 +6,19 @@ import { ROOT } from "../sandbox/sandbox.ts";
 /** Other projects' templates and CRDs. They are not part of this one. */
 export const UPSTREAM = process.env.UPSTREAM_DIR ?? join(ROOT, "../shared/upstream");
 
-/** Reads a file's documents, filling in `${NAME}` and `${NAME:-default}` as clusterctl does. */
-export function upstreamObjects(file: string, variables: Record<string, string> = {}): any[] {
+export function upstreamText(file: string) {
   const path = join(UPSTREAM, file);
   if (!existsSync(path))
     throw new Error(`${path} is missing: set UPSTREAM_DIR (see docs/testing.md)`);
-  const text = readFileSync(path, "utf8").replace(
-    /\$\{(\w+)(?::[-=]([^}]*))?\}/g,
-    (_, name, fallback) => {
-      const value = variables[name] ?? fallback;
-      if (value === undefined) throw new Error(`${file} needs a value for ${name}`);
-      return value;
-    },
-  );
+  return readFileSync(path, "utf8");
+}
+
+/** Reads a file's documents, filling in `${NAME}` and `${NAME:-default}` as clusterctl does. */
+export function upstreamObjects(file: string, variables: Record<string, string> = {}): any[] {
+  const text = upstreamText(file).replace(/\$\{(\w+)(?::[-=]([^}]*))?\}/g, (_, name, fallback) => {
+    const value = variables[name] ?? fallback;
+    if (value === undefined) throw new Error(`${file} needs a value for ${name}`);
+    return value;
+  });
   return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 }

@@ -8,10 +8,11 @@ import { clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
 import { Program } from "../sandbox/processes.ts";
 import { ROOT, type SandboxAddress, startSandbox } from "../sandbox/sandbox.ts";
 import { awsStage } from "./aws.ts";
+import { gcpStage } from "./gcp.ts";
 import type { Stage } from "./stage.ts";
 import { Story } from "./story.ts";
 
-const STAGES = [awsStage];
+const STAGES = [awsStage, gcpStage];
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 

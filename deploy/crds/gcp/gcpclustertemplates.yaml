@@ -13,6 +13,8 @@ spec:
     listKind: GCPClusterTemplateList
     plural: gcpclustertemplates
     singular: gcpclustertemplate
+    shortNames:
+      - gcpct
     categories:
       - cluster-api
   versions:

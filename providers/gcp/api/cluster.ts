@@ -131,4 +131,4 @@ export const gcpCluster: Kind<GCPClusterSpec> = defineKind({
   ],
 });
 
-export const gcpClusterTemplate: Kind = templateOf(gcpCluster, spec, {});
+export const gcpClusterTemplate: Kind = templateOf(gcpCluster, spec, { shortNames: ["gcpct"] });

@@ -114,7 +114,7 @@ export function isInterruptible(spec: InstanceSpec): boolean {
 export function checkInstance(spec: InstanceSpec): Finding[] {
   const { guestAccelerators = [], additionalNetworkTags = [] } = spec;
   return [
-    ...checkName(spec.instanceType, "spec.instanceType"),
+    ...when(!/^[\w-]+$/.test(spec.instanceType), "spec.instanceType", "must name a machine type"),
     ...checkName(spec.subnet, "spec.subnet"),
     ...checkLabels(spec.additionalLabels, "spec.additionalLabels"),
     ...checkMetadata(spec),

@@ -119,7 +119,8 @@ export class Api {
       resolve: state.resolve.bind(state, project),
     };
     if (!call.write) return kind.reads![method]![1](request, state.get(path));
-    return this.#operations.run(request, method, () => this.#begin(kind, method, request), failure);
+    const type = kind.operationTypes?.[method] ?? method;
+    return this.#operations.run(request, type, () => this.#begin(kind, method, request), failure);
   }
 
   #begin(kind: Kind, method: string, request: Request): Work {
@@ -131,7 +132,8 @@ export class Api {
     if (state.busy.has(path)) throw notReady(path);
     if (method === "delete") return this.#delete(kind, target);
     const finish = kind.writes![method]![1](request, target);
-    return { target, finish, durationMs: state.delays.operation };
+    const instant = method === "setLabels" && kind !== instances;
+    return { target, finish, durationMs: instant ? undefined : state.delays.operation };
   }
 
   /** The resource is listed at once, and cannot be used until the operation has ended. */

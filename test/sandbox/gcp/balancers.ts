@@ -61,8 +61,7 @@ function serviceFrom(request: Request, given: any) {
     timeoutSec: 30,
     sessionAffinity: "NONE",
     connectionDraining: { drainingTimeoutSec: 0 },
-    ...(scope === "global" && { port: 80, portName: "http", enableCDN: false }),
-    ...(scope === "global" && { affinityCookieTtlSec: 0 }),
+    ...(scope === "global" && { port: 80, portName: "http", affinityCookieTtlSec: 0 }),
     ...given,
   };
   if (service.loadBalancingScheme === "INTERNAL" && (scope === "global" || service.portName))
@@ -204,13 +203,22 @@ const patchRule: Write = ({ body }, rule) => {
   return () => Object.assign(rule, { allowGlobalAccess, fingerprint: newFingerprint() });
 };
 
+const setTarget: Write = ({ body, resolve }, rule) => {
+  const { selfLink } = resolve("target", body.target, "targetTcpProxies");
+  return () => (rule.target = selfLink);
+};
+
 const forwardingRules: Kind = {
   name: "forwardingRule",
+  operationTypes: { setTarget: "SetTarget" },
   iam: { global: "globalForwardingRules", regions: "forwardingRules" },
   create(request) {
-    const { body, resolve, path } = request;
+    const { state, body, resolve, path } = request;
     const { labels: _ignored, loadBalancingScheme = "EXTERNAL", ...given } = body;
-    const address = resolve("resource.IPAddress", body.IPAddress, "addresses");
+    const reserved = state.list(`${homeOf(path)}/addresses`);
+    const address =
+      reserved.find((each) => each.address === body.IPAddress) ??
+      resolve("resource.IPAddress", body.IPAddress, "addresses");
     if (address.addressType !== loadBalancingScheme || homeOf(address.selfLink) !== homeOf(path))
       throw invalid("resource.IPAddress", body.IPAddress, "It is of another type or scope.");
     const route = (loadBalancingScheme === "INTERNAL" ? passthroughRule : proxyRule)(request);
@@ -234,7 +242,11 @@ const forwardingRules: Kind = {
     rule.network,
     rule[RESERVATION],
   ],
-  writes: { setLabels: ["setLabels", setLabels], patch: ["update", patchRule] },
+  writes: {
+    setLabels: ["setLabels", setLabels],
+    setTarget: ["setTarget", setTarget],
+    patch: ["update", patchRule],
+  },
 };
 
 export const balancing = {

@@ -109,7 +109,6 @@ export function instanceFrom(context: Context, zone: string, body: any) {
   });
   const { params: _inputOnly, ...given } = body;
   return {
-    canIpForward: false,
     deletionProtection: false,
     startRestricted: false,
     cpuPlatform: "Unknown CPU Platform",
@@ -191,6 +190,7 @@ export const instances: Kind = {
 
 export const instanceTemplates: Kind = {
   name: "instanceTemplate",
+  operationTypes: { insert: "compute.instanceTemplates.insert" },
   iam: { global: "instanceTemplates", regions: "instanceTemplates" },
   create(request) {
     const { body, place = "us-central1" } = request;

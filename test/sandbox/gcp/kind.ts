@@ -36,6 +36,8 @@ export interface Kind {
   deleted?(state: State, resource: any): void;
   /** How long a create and a delete take, if not as long as any operation. */
   durations?(state: State): { insert: number; delete: number };
+  /** By method, where an operation is not simply named after it. */
+  operationTypes?: Record<string, string>;
   /** Links to what cannot be deleted while this exists. */
   uses?(resource: any, state: State): (string | undefined)[];
   /** Fields that follow from other resources. */

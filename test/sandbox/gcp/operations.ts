@@ -13,7 +13,8 @@ const UUID = /^(?!0{8}(-0{4}){3}-0{12})[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i
 
 export interface Work {
   target: any;
-  durationMs: number;
+  /** Without it, the write is over before it is answered. */
+  durationMs?: number;
   finish: () => void;
   /** Runs if the operation fails. */
   undo?: () => void;
@@ -50,7 +51,7 @@ export class Operations {
     });
     delete operation.creationTimestamp;
     this.#byRequestId.set(key, operation);
-    state.later(durationMs, () => {
+    const end = () => {
       Object.assign(operation, { status: "DONE", progress: 100, endTime: state.timestamp });
       try {
         if (failure) throw failure;
@@ -64,7 +65,9 @@ export class Operations {
           httpErrorMessage: STATUS_CODES[error.status]!.toUpperCase(),
         });
       }
-    });
+    };
+    if (durationMs === undefined) end();
+    else state.later(durationMs, end);
     return operation;
   }
 }

@@ -4,7 +4,7 @@ import { invalid, notFound, notReady } from "./errors.ts";
 
 export const API = "https://www.googleapis.com/compute/v1/";
 
-/** In milliseconds. Every write is answered before it has finished, even at zero. */
+/** In milliseconds. Even at zero, a write is answered while its operation still runs. */
 export const DELAYS = {
   operation: 2000,
   instanceStart: 10_000,
