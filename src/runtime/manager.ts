@@ -67,7 +67,7 @@ export class Manager {
     };
 
     // Connections of its own, and a short timeout, so that one hung request costs no term.
-    const timeoutMs = leadership && leadership.timing.renewDeadlineMs / 3;
+    const timeoutMs = leadership && Math.ceil(leadership.timing.renewDeadlineMs / 3);
     this.#leaseClient = new KubeClient(kubeconfig, { timeoutMs });
     const identity = `${hostname()}_${randomUUID()}`;
     this.#elections = (leadership?.leases ?? [])

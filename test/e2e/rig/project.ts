@@ -53,9 +53,11 @@ export class Project {
   async startManager({ args = [] as string[], environment = {} } = {}) {
     const container = await containerOf(this.admin, `infrastructure-keelson-${this.provider}`);
     const local = [`--namespace=${this.namespace}`, "--health-addr=0", "--diagnostics-address=0"];
+    // No kubelet would restart a manager that lost its Lease while a busy machine stalled.
+    const patient = ["--leader-elect-lease-duration=45s", "--leader-elect-renew-deadline=42s"];
     const manager = new Program(
       process.execPath,
-      [join(ROOT, "dist/keelson.js"), ...container.args, ...local, ...args],
+      [join(ROOT, "dist/keelson.js"), ...container.args, ...local, ...patient, ...args],
       { ...container.environment, ...environment },
     );
     this.managers.push(manager.logTo(logOf(`keelson-${this.namespace}`)));
