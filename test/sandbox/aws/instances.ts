@@ -19,6 +19,8 @@ interface Life {
   launchedAt: number;
   terminatedAt?: number;
   interfaces: string[];
+  /** Of interfaces that were there before the instance, and stay after it. */
+  attachments: string[];
 }
 
 export function checkUserData(base64 = "") {
@@ -82,12 +84,19 @@ export class Instances implements Supplement {
   };
 
   async #launched(instance: any, params: Params) {
-    // Interfaces that were there before the instance stay after it.
     const given = listOf(params, "NetworkInterface").map((each) => each.NetworkInterfaceId);
-    const interfaces = itemsOf(instance.networkInterfaceSet)
+    const all = itemsOf(instance.networkInterfaceSet);
+    const interfaces = all
       .map((each) => each.networkInterfaceId)
       .filter((id) => !given.includes(id));
-    this.#lives.set(instance.instanceId, { launchedAt: this.backend.clock.now(), interfaces });
+    const attachments = all.flatMap((each) =>
+      given.includes(each.networkInterfaceId) ? each.attachment.attachmentId : [],
+    );
+    this.#lives.set(instance.instanceId, {
+      launchedAt: this.backend.clock.now(),
+      interfaces,
+      attachments,
+    });
     this.#show(instance);
     // moto drops the tags of an interface at launch.
     const specification = listOf(params, "TagSpecification").find(
@@ -102,10 +111,12 @@ export class Instances implements Supplement {
     const life = this.#lives.get(id);
     if (!life || life.terminatedAt !== undefined) return;
     life.terminatedAt = this.backend.clock.now();
-    if (life.interfaces.length === 0) return;
     this.#agenda.after(this.backend.delays.instanceShutdown, async () => {
-      // moto has deleted only those that were launched with DeleteOnTermination spelt out.
       const { ask } = this.backend;
+      for (const AttachmentId of life.attachments)
+        await ask("ec2", "DetachNetworkInterface", { AttachmentId });
+      if (life.interfaces.length === 0) return;
+      // moto has deleted only those that were launched with DeleteOnTermination spelt out.
       const ours = filter("network-interface-id", ...life.interfaces);
       const { networkInterfaceSet } = await ask("ec2", "DescribeNetworkInterfaces", ours);
       for (const { networkInterfaceId: NetworkInterfaceId } of itemsOf(networkInterfaceSet)) {
