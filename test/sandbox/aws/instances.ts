@@ -18,9 +18,8 @@ const LISTED_AFTER_TERMINATION_MS = 60 * 60_000;
 interface Life {
   launchedAt: number;
   terminatedAt?: number;
+  /** Those that were made for it. Any that were given stay after it. */
   interfaces: string[];
-  /** Of interfaces that were there before the instance, and stay after it. */
-  attachments: string[];
 }
 
 export function checkUserData(base64 = "") {
@@ -72,6 +71,17 @@ export class Instances implements Supplement {
         content.reservationSet = { item: listed };
       }),
 
+    // moto never detaches an instance's last interface.
+    DescribeNetworkInterfaces: (_, next) =>
+      edited(next(), ({ networkInterfaceSet }) => {
+        for (const each of itemsOf(networkInterfaceSet)) {
+          const holder = each.attachment?.instanceId;
+          if (!holder || (this.phaseOf(holder) ?? "terminated") !== "terminated") continue;
+          delete each.attachment;
+          each.status = "available";
+        }
+      }),
+
     GetConsoleOutput: ({ InstanceId }, next) =>
       edited(next(), (content) => {
         content.output = Buffer.from(this.consoles.get(InstanceId!) ?? "").toString("base64");
@@ -85,18 +95,10 @@ export class Instances implements Supplement {
 
   async #launched(instance: any, params: Params) {
     const given = listOf(params, "NetworkInterface").map((each) => each.NetworkInterfaceId);
-    const all = itemsOf(instance.networkInterfaceSet);
-    const interfaces = all
+    const interfaces = itemsOf(instance.networkInterfaceSet)
       .map((each) => each.networkInterfaceId)
       .filter((id) => !given.includes(id));
-    const attachments = all.flatMap((each) =>
-      given.includes(each.networkInterfaceId) ? each.attachment.attachmentId : [],
-    );
-    this.#lives.set(instance.instanceId, {
-      launchedAt: this.backend.clock.now(),
-      interfaces,
-      attachments,
-    });
+    this.#lives.set(instance.instanceId, { launchedAt: this.backend.clock.now(), interfaces });
     this.#show(instance);
     // moto drops the tags of an interface at launch.
     const specification = listOf(params, "TagSpecification").find(
@@ -113,8 +115,6 @@ export class Instances implements Supplement {
     life.terminatedAt = this.backend.clock.now();
     this.#agenda.after(this.backend.delays.instanceShutdown, async () => {
       const { ask } = this.backend;
-      for (const AttachmentId of life.attachments)
-        await ask("ec2", "DetachNetworkInterface", { AttachmentId });
       if (life.interfaces.length === 0) return;
       // moto has deleted only those that were launched with DeleteOnTermination spelt out.
       const ours = filter("network-interface-id", ...life.interfaces);
