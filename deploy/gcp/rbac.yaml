@@ -19,8 +19,12 @@ rules:
     resources: [gcpclusters, gcpmachines, gcpmachinepools]
     verbs: [list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [gcpclusters/status, gcpmachines/status, gcpmachinepools/status]
+    resources:
+      [gcpclusters/status, gcpmachines/status, gcpmachinepools/status, gcpmachinetemplates/status]
     verbs: [update]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [gcpmachinetemplates]
+    verbs: [list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [list, watch]

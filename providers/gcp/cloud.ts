@@ -12,6 +12,7 @@ import { Clients } from "./compute/clients.ts";
 import { Compute, limitOf } from "./compute/compute.ts";
 import { type AuthOptions, Credentials } from "./compute/credentials.ts";
 import { Session } from "./compute/session.ts";
+import { capacityOf } from "./machine/capacity.ts";
 import { observeMachine } from "./machine/driver.ts";
 import { readConsole } from "./machine/vm.ts";
 import { observePool } from "./pool/driver.ts";
@@ -65,6 +66,7 @@ export class GcpCloud implements Cloud<GCPClusterSpec, GCPMachineSpec, GCPMachin
       budget: this.#budgetOf(spec.project),
       cluster: () => observeCluster(site),
       machine: (machine) => observeMachine(site, machine),
+      capacity: (template) => capacityOf(site, template),
       pool: (pool) => observePool(site, pool),
       balancer: (providerID) => observeMembers(site, providerID),
       console: (providerID) => readConsole(site, providerID),

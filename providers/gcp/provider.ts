@@ -11,6 +11,7 @@ export function gcpProvider(
     kinds: [gcpCluster, gcpClusterTemplate, gcpMachine, gcpMachineTemplate, gcpMachinePool],
     cluster: gcpCluster,
     machine: gcpMachine,
+    machineTemplate: gcpMachineTemplate,
     pool: gcpMachinePool,
     async open(runtime, settings) {
       const { GcpCloud } = await import("./cloud.ts");

@@ -76,7 +76,9 @@ test.each([
   }
   for (const name of machines) await world.untilReady(gcpMachine, name);
   await world.until(() => gce.balancers()[0]!.serving.length === 1);
-  const types = gce.all("instances").map(({ machineType }) => machineType.split("/").at(-1));
+  const types = gce
+    .all("instances")
+    .map(({ machineType }): string => machineType.split("/").at(-1));
   expect(types.toSorted()).toEqual(["e2-medium", "n1-standard-2"]);
 
   const { writes } = record();

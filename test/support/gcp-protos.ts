@@ -50,7 +50,7 @@ type Target = Pick<Call, "httpMethod" | "url">;
 const routeOf = ({ httpMethod, url }: Target) =>
   ROUTES.find((each) => each.httpMethod === httpMethod && each.pattern.test(`/compute/v1/${url}`));
 
-/** All writes do, but for setting the labels of a global resource. */
+/** All writes do but `applyUpdatesToInstances`, and `setLabels` on a global resource. */
 export const takesRequestId = (call: Target) =>
   "requestId" in V1[routeOf(call)!.requestType].fields;
 

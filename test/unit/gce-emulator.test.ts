@@ -119,7 +119,7 @@ test.each([
   ["the defaults", {}, ["old"]],
   ["forceUpdateOnRepair", { instanceLifecyclePolicy: { forceUpdateOnRepair: "YES" } }, ["new"]],
   ["PROACTIVE", { updatePolicy: { type: "PROACTIVE" } }, ["new", "new"]],
-])("with %s, a new template and then a preemption boot %j", async (_, policy, boots) => {
+])("a group with %s, given a new template and then a preemption", async (_, policy, boots) => {
   const { gce, clock } = project();
   const templates = ["old", "new"].map((name) => {
     const metadata = { items: [{ key: "user-data", value: name }] };

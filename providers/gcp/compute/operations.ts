@@ -1,5 +1,4 @@
 import type { UserData } from "../../../src/bootstrap/user-data.ts";
-import { digestOf } from "../../../src/cloud/digest.ts";
 import { hasCode, tolerating } from "../../../src/cloud/errors.ts";
 import {
   type Applied,
@@ -39,8 +38,6 @@ export interface Write {
   summary?: string;
   reason?: Reason;
   upkeep?: boolean;
-  /** For a write that must not be done twice: all that tells it from any other. */
-  identity?: unknown;
   /** Stored on the object before the call. */
   remember?: Edit["annotations"];
 }
@@ -66,10 +63,6 @@ export function remove(ref: Ref, needs?: readonly string[]): Write {
   return { ref, method: "delete", verb: "delete", reason: "Deleting", needs };
 }
 
-function uuidOf(value: unknown): string {
-  return digestOf(value, 30).replace(/(.{8})(.{4})(.{3})(.{3})/, "$1-$2-4$3-8$4-");
-}
-
 interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep"> {
   operation: Resources["operations"];
   summary: string;
@@ -81,15 +74,18 @@ interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep"> {
 }
 
 const RECHECK_MS = { first: 1000, longest: 10_000 };
+const TOLERATED_REPEATS = 4;
 const RETRY_MS = { passing: 1000, stalled: 15_000, longest: 5 * 60_000 };
 
 /**
  * One object's operations. None is awaited: each later pass asks how it stands. After a restart
- * a create finds its operation again by its `requestId`, as does a replacement, and any
- * other write is safe to repeat.
+ * a create finds its operation again by its `requestId`, and any other write is safe to repeat.
  */
 export class Operations {
   readonly #entries = new Map<string, Entry>();
+  /** By key: the last write that succeeded, and how often it has in a row. */
+  readonly #successes = new Map<string, { summary: string; times: number; at: number }>();
+  #generation: number | undefined;
 
   constructor(
     private readonly compute: Compute,
@@ -116,6 +112,8 @@ export class Operations {
    * tokens of those that just did. A new `generation` ends the wait after a failure.
    */
   async refresh(generation?: number): Promise<string[]> {
+    if (generation !== this.#generation) this.#successes.clear();
+    this.#generation = generation;
     const succeeded = [...this.#entries].map(async ([key, entry]) => {
       if (entry.failure) {
         if (entry.failure.generation !== generation) entry.failure.retryAt = 0;
@@ -133,6 +131,9 @@ export class Operations {
       const outcome = operation && failureOf(actionOf(entry.ref, entry.method), operation);
       if (!outcome) {
         this.#entries.delete(key);
+        const last = this.#successes.get(key);
+        const times = last?.summary === entry.summary ? last.times + 1 : 1;
+        this.#successes.set(key, { summary: entry.summary, times, at: this.clock.now() });
         // One that has expired may have gone either way.
         return operation ? [entry.token] : [];
       }
@@ -146,7 +147,10 @@ export class Operations {
 
   /** Turns writes into steps. An operation that runs, or has lately failed, holds its key. */
   steps(plan: readonly (Write | Hold)[]): Step[] {
-    const planned = plan.map((each) => ("hold" in each ? each : this.#change(each)));
+    const planned = plan.map((each) => ("hold" in each ? each : this.#paced(this.#change(each))));
+    for (const key of this.#successes.keys()) {
+      if (!planned.some((step) => step.key === key)) this.#successes.delete(key);
+    }
     const holds = [...this.#entries].flatMap(([key, entry]): Hold[] => {
       const { failure, summary, upkeep } = entry;
       if (!failure) return [{ key, upkeep, hold: this.#inProgress(entry) }];
@@ -157,6 +161,18 @@ export class Operations {
       return [{ key, upkeep, hold: { ...failure.outcome, message } }];
     });
     return [...holds, ...planned.filter(({ key }) => !holds.some((hold) => hold.key === key))];
+  }
+
+  /** A write that succeeds and is due again, time after time, is a fight with someone. */
+  #paced(change: Change): Step {
+    const { key, summary } = change;
+    const last = this.#successes.get(key);
+    if (last?.summary !== summary || last.times < TOLERATED_REPEATS) return change;
+    const pauseMs = Math.min(RETRY_MS.passing * 2 ** last.times, RETRY_MS.longest);
+    const remainingMs = last.at + pauseMs - this.clock.now();
+    if (remainingMs <= 0) return change;
+    const message = `something keeps undoing this, so it is repeated slowly: ${summary}`;
+    return { key, hold: waiting("Provisioning", message, remainingMs) };
   }
 
   #inProgress({ startedAt, summary, reason = "Provisioning" }: Entry): Unsettled {
@@ -172,8 +188,7 @@ export class Operations {
       await save({ annotations: write.remember });
       const earlier = this.#entries.get(key);
       const failures = earlier?.failure ? earlier.failures + 1 : 0;
-      const requestId = write.identity ? uuidOf([write.identity, failures]) : token;
-      const operation = await this.#send(write, { ...fields, requestId });
+      const operation = await this.#send(write, { ...fields, requestId: token });
       if (!operation) return {};
       const entry = { ref, method, reason, upkeep, operation, summary, token, failures };
       this.#entries.set(key, { ...entry, startedAt: this.clock.now() });

@@ -15,7 +15,11 @@ import { type Collection, pathOf, type Place, type Ref, type Resources } from ".
 export class Session {
   /** By the path of the resource or collection that was read, then by the question. */
   readonly #readings = new LRUCache<string, Map<string, SharedRead<unknown>>>({ max: 500 });
-  readonly #operations = new LRUCache<string, Operations>({ max: 20_000 });
+  readonly #operations = new LRUCache<string, Operations>({
+    // Unlike `max`, this allocates nothing in advance.
+    maxSize: 20_000,
+    sizeCalculation: () => 1,
+  });
 
   constructor(
     readonly compute: Compute,

@@ -48,7 +48,8 @@ export async function checkMachineType({ site, object }: Pool, zones: string[]):
 
 /**
  * A proactive group would replace every instance for each new token. A repair must take the newest
- * template, or it would boot with a dead one. Redistribution would delete nodes unasked.
+ * template, or it would boot with a dead one. Redistribution would delete nodes unasked. A replacement
+ * gets a new name, so that it is not taken for the old Node, and a repeated request cannot hit it.
  */
 function settingsOf({ site, name }: Pool, regional: boolean, template: Ref): Group {
   return {
@@ -57,6 +58,7 @@ function settingsOf({ site, name }: Pool, regional: boolean, template: Ref): Gro
     versions: [{ instanceTemplate: pathOf(template) }],
     updatePolicy: {
       type: "OPPORTUNISTIC",
+      replacementMethod: "SUBSTITUTE",
       instanceRedistributionType: regional ? "NONE" : undefined,
     },
     instanceLifecyclePolicy: { forceUpdateOnRepair: "YES" },
@@ -88,6 +90,7 @@ export function planSettings(pool: Pool, group: Group, template: Ref): Write[] {
     linksTo(group.instanceTemplate, template) &&
     (group.versions ?? []).every(({ instanceTemplate }) => linksTo(instanceTemplate, template)) &&
     updatePolicy?.type === "OPPORTUNISTIC" &&
+    updatePolicy.replacementMethod !== "RECREATE" &&
     (Boolean(zone) || updatePolicy.instanceRedistributionType === "NONE") &&
     instanceLifecyclePolicy?.forceUpdateOnRepair === "YES";
   if (inLine) return [];

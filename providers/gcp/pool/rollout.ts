@@ -50,7 +50,6 @@ export function planRollout(
     ref: refOf(group.selfLink),
     key: ROLLOUT,
     needs,
-    identity: [group.id, group.instanceTemplate, body.instances],
     method: "applyUpdatesToInstances",
     verb: "replace",
     summary: `replace ${someOf(batch.map(nameOf))}, because ${cause}`,

@@ -112,7 +112,7 @@ test("drift is repaired, edits are followed, and what others added stays", async
   expect(
     gce
       .all("firewalls")
-      .map(({ name }) => name)
+      .map(({ name }): string => name)
       .toSorted(),
   ).toEqual(["allow-demo-cluster", "allow-demo-healthchecks", "demo-ssh"]);
   expect(get("global/firewalls/demo-ssh").denied).toEqual([{ IPProtocol: "tcp", ports: ["22"] }]);
@@ -240,8 +240,8 @@ test("an operation that is DONE with an error is a failure, and only then is its
   expect(new Set(ids).size).toBe(ids.length);
 });
 
-test("a rate limit, a denied permission, an outage and a call that hangs are told apart", async () => {
-  const { world, gce, record } = await gcpWorld({}, { timeoutMs: 1500 });
+test("a rate limit, a denied permission and an outage are told apart", async () => {
+  const { world, gce, record } = await gcpWorld();
   const { writes } = record();
   const meets = async (fault: Parameters<typeof gce.inject>[1]) => {
     const stop = gce.inject("compute.networks.get", fault);
@@ -256,10 +256,20 @@ test("a rate limit, a denied permission, an outage and a call that hangs are tol
     /^RateLimited compute.networks.get: rateLimitExceeded/,
   );
   expect(await meets(new GceError(502, "badGateway", "<html>"))).toMatch(/^CloudUnavailable/);
-  expect(await meets("hang")).toMatch(/^CloudUnavailable compute.networks.get: timeout/);
   gce.role = new Set([...SHIPPED_ROLE].filter((each) => each !== "compute.networks.get"));
   expect(await meets(undefined)).toMatch(/^PermissionDenied .*Required 'compute.networks.get'/);
   expect(writes(), "a failed read never means absent").toEqual([]);
+});
+
+test("a call that hangs is given up", async () => {
+  const { world, gce } = await gcpWorld({}, { timeoutMs: 200 });
+  gce.inject("compute.regions.get", "hang");
+  await world.addCluster(CLUSTER);
+  await world.quiet();
+  expect(await world.condition(gcpCluster, "demo")).toMatchObject({
+    reason: "CloudUnavailable",
+    message: expect.stringContaining("compute.regions.get: timeout"),
+  });
 });
 
 test("promise 9: another's firewall rule holds the network and its NAT, by name; leftover VMs go", async () => {
@@ -293,5 +303,44 @@ test("an address that is lost is reported, and not replaced by one that no node 
   gce.perform("DELETE", "global/addresses/demo-apiserver");
   const { writes } = record();
   await (await world.start()).untilReason(gcpCluster, "demo", "BalancerLost");
+  expect(writes()).toEqual([]);
+});
+
+test("a repair that someone keeps undoing is repeated ever more slowly", async () => {
+  const { world, gce, record } = await gcpClusterWorld();
+  const { writes } = record();
+  const [rule] = gce.all("firewalls");
+  gce.observe(() => (rule.disabled = true));
+  await (await world.start()).advance(MINUTE);
+  expect(new Set(writes())).toEqual(new Set(["firewalls.update"]));
+  expect(writes().length).toBeLessThanOrEqual(6);
+  expect(await world.everythingShown()).toContain("something keeps undoing this");
+});
+
+test("the whole plan for an empty project needs only the right to read", async () => {
+  const { world, gce, record } = await gcpWorld();
+  const { writes } = record();
+  gce.role = new Set([...SHIPPED_ROLE].filter((each) => /\.(get|list)$/.test(each)));
+  const cloud = await world.provider.open(world.manager.runtime, world.settings);
+  const subject = (spec: object) => ({ metadata: { namespace: "a", name: "demo" }, spec });
+  const scope = { id: "0123456789abcdef", name: "demo", apiServerPort: undefined };
+  const drivers = await cloud.connect({ ...scope, object: subject(CLUSTER) });
+  const pool = await drivers.pool!({
+    object: subject(VM),
+    version: "v1.34.3",
+    failureDomains: [],
+    nodes: [],
+  });
+  const steps = [
+    ...(await (await drivers.cluster()).plan("present")),
+    ...(await pool.plan({
+      replicas: 1,
+      autoscaled: false,
+      template: { write: "settings", hash: "h" },
+    })),
+  ];
+  expect(steps.map((step) => "summary" in step && step.summary.split(" ")[0])).toEqual(
+    Array(12 + 2).fill("create"),
+  );
   expect(writes()).toEqual([]);
 });

@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { gcpMachineTemplate } from "../../../providers/gcp/api/machine.ts";
 import { machines } from "../../../src/capi/core.ts";
 import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { invalid } from "../../sandbox/gcp/errors.ts";
@@ -251,4 +252,26 @@ test("a VM that does not join is explained from its serial console", async () =>
     (await world.everythingShown()).includes("its image has no kubeadm"),
   );
   expect(await world.everythingShown()).toContain("JoinTimedOut");
+});
+
+test("a template reports its capacity, for scaling from zero", async () => {
+  const { world } = await gcpClusterWorld();
+  const guestAccelerators = [{ type: "nvidia-tesla-t4", count: 2 }];
+  const specs = {
+    arm: { instanceType: "t2a-standard-2" },
+    attached: { instanceType: "n1-standard-2", guestAccelerators },
+    builtin: { instanceType: "g2-standard-4" },
+    unknown: { instanceType: "z9-huge" },
+  };
+  const labels = { "cluster.x-k8s.io/cluster-name": "demo" };
+  for (const [name, spec] of Object.entries(specs))
+    await world.create(gcpMachineTemplate, name, { spec: { template: { spec } } }, { labels });
+  await world.quiet();
+  expect((await world.list(gcpMachineTemplate)).map(({ status }) => status)).toMatchObject([
+    { capacity: { cpu: "2", memory: "8192Mi" }, nodeInfo: { architecture: "arm64" } },
+    { capacity: { "nvidia.com/gpu": "2" }, nodeInfo: { architecture: "amd64" } },
+    { capacity: { cpu: "4", "nvidia.com/gpu": "1" } },
+    {},
+  ]);
+  expect((await world.condition(gcpMachineTemplate, "unknown")).message).toContain("z9-huge");
 });

@@ -88,10 +88,8 @@ test("promise 5: a rollout survives restarts, and stops at a replacement that do
   await world.patch(gcpMachinePool, "pool", { spec: { instanceType: "n2-standard-4" } });
   await world.advance(20_000);
   const replacements = calls().filter(({ method }) => method === "applyUpdatesToInstances");
-  const requestIds = new Set(replacements.map(({ query }) => query.get("requestId")));
-  expect([survivors().length, requestIds.size], "a restart repeats the same request").toEqual([
-    2, 2,
-  ]);
+  const replaced = new Set(replacements.flatMap(({ body }) => body.instances));
+  expect([survivors().length, replaced.size]).toEqual([2, 2]);
   await world.until(async () => {
     await reportNodes(members());
     return (await world.condition(gcpMachinePool, "pool")).status === "True";

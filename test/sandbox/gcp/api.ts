@@ -113,7 +113,12 @@ export class Api {
     if (method === "get") return shown(state.get(path));
 
     const request: Request = {
-      ...{ state, project, scope, path, query, body: call.body },
+      state,
+      project,
+      scope,
+      path,
+      query,
+      body: call.body,
       place: scope === "global" ? undefined : place,
       needs: (...permissions) => permissions.forEach((each) => demand(`compute.${each}`)),
       resolve: state.resolve.bind(state, project),

@@ -29,7 +29,7 @@ export interface Kind {
   /** The scopes that it exists in, and what IAM calls it in each. */
   iam: Partial<Record<Scope, string>>;
   /** Checks an insert, and returns the fields to store. Without it the kind is read-only. */
-  create?(request: Request): object;
+  create?: (request: Request) => object;
   /** Runs when the insert ends. If it throws, the operation fails and the resource vanishes. */
   created?(state: State, resource: any): void;
   deleting?(state: State, resource: any): void;
@@ -39,7 +39,7 @@ export interface Kind {
   /** By method, where an operation is not simply named after it. */
   operationTypes?: Record<string, string>;
   /** Links to what cannot be deleted while this exists. */
-  uses?(resource: any, state: State): (string | undefined)[];
+  uses?: (resource: any, state: State) => (string | undefined)[];
   /** Fields that follow from other resources. */
   derived?(resource: any, state: State): object;
   /** By method, each with the verb of its IAM permission. */
