@@ -89,6 +89,8 @@ includedPermissions:
   - compute.routers.delete
   - compute.routers.get
   - compute.routers.update
+  - compute.routes.delete
+  - compute.routes.list
   - compute.subnetworks.create
   - compute.subnetworks.delete
   - compute.subnetworks.get

@@ -40,6 +40,12 @@ spec:
         kind: GCPMachineTemplate
         name: "${CLUSTER_NAME}-control-plane"
   kubeadmConfigSpec:
+    # For the cloud controller, which otherwise knows only its own zone.
+    files:
+      - path: /etc/kubernetes/cloud.config
+        content: |
+          [global]
+          multizone = true
     clusterConfiguration:
       controllerManager:
         extraArgs:

@@ -111,6 +111,12 @@ spec:
   template:
     spec:
       kubeadmConfigSpec:
+        # For the cloud controller, which otherwise knows only its own zone.
+        files:
+          - path: /etc/kubernetes/cloud.config
+            content: |
+              [global]
+              multizone = true
         clusterConfiguration:
           controllerManager:
             extraArgs:

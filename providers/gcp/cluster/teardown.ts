@@ -22,7 +22,11 @@ const HELD_BY: [Collection, Collection[]][] = [
   ["instanceGroups", ["backendServices"]],
   ["routers", ["firewalls", "instances"]],
   ["subnetworks", ["addresses", "instances", "instanceTemplates"]],
-  ["networks", ["subnetworks", "routers", "firewalls", "instanceGroups", "addresses", "instances"]],
+  ["routes", ["instances"]],
+  [
+    "networks",
+    ["routes", "subnetworks", "routers", "firewalls", "instanceGroups", "addresses", "instances"],
+  ],
 ];
 
 /** Of machines and pools whose finalizers were removed by hand. */
@@ -45,6 +49,15 @@ async function readLeftovers(site: Site, maxAgeMs: number): Promise<Ref[]> {
     ...vms.flat().filter((vm) => isOurVm(site, vm)),
     ...pools.flat().filter((each) => ownerOf(each) === cluster.id),
   ].map(({ selfLink }) => refOf(selfLink));
+}
+
+/** The cloud controller's routes to pods. They bear no cluster's mark, so they go with the network. */
+async function readPodRoutes(site: Site, doomed: Ref[], maxAgeMs: number): Promise<Ref[]> {
+  const network = doomed.find(({ collection }) => collection === "networks");
+  if (!network) return [];
+  const place = { project: network.project, collection: "routes" } as const;
+  const routes = await site.gce.list(place, 'description eq "k8s-node-route"', maxAgeMs);
+  return routes.flatMap((route) => (linksTo(route.network, network) ? refOf(route.selfLink) : []));
 }
 
 /** Others' rules mean that others use the network, and would lose their way out with its router. */
@@ -74,6 +87,7 @@ export async function planTeardown(
   const among = (...collections: Collection[]): Ref[] =>
     doomed.filter(({ collection }) => collections.includes(collection));
   const holds = holdForTenants(inventory, doomed);
+  if (holds.length === 0) doomed.push(...(await readPodRoutes(inventory.site, doomed, maxAgeMs)));
   return HELD_BY.flatMap(([collection, holders]) =>
     among(collection).map(
       (ref) =>

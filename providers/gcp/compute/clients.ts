@@ -19,6 +19,7 @@ import { RegionInstanceTemplatesClient } from "@google-cloud/compute/build/src/v
 import { RegionOperationsClient } from "@google-cloud/compute/build/src/v1/region_operations_client.js";
 import { RegionsClient } from "@google-cloud/compute/build/src/v1/regions_client.js";
 import { RoutersClient } from "@google-cloud/compute/build/src/v1/routers_client.js";
+import { RoutesClient } from "@google-cloud/compute/build/src/v1/routes_client.js";
 import { SubnetworksClient } from "@google-cloud/compute/build/src/v1/subnetworks_client.js";
 import { TargetTcpProxiesClient } from "@google-cloud/compute/build/src/v1/target_tcp_proxies_client.js";
 import { ZoneOperationsClient } from "@google-cloud/compute/build/src/v1/zone_operations_client.js";
@@ -44,6 +45,7 @@ const CLASSES: Record<Collection, Partial<Record<"global" | "region" | "zone", C
   networks: { global: NetworksClient },
   subnetworks: { region: SubnetworksClient },
   routers: { region: RoutersClient },
+  routes: { global: RoutesClient },
   firewalls: { global: FirewallsClient },
   addresses: { global: GlobalAddressesClient, region: AddressesClient },
   healthChecks: { global: HealthChecksClient, region: RegionHealthChecksClient },

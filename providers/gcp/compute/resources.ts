@@ -9,6 +9,7 @@ export interface Resources {
   networks: protos.google.cloud.compute.v1.INetwork;
   subnetworks: protos.google.cloud.compute.v1.ISubnetwork;
   routers: protos.google.cloud.compute.v1.IRouter;
+  routes: protos.google.cloud.compute.v1.IRoute;
   firewalls: protos.google.cloud.compute.v1.IFirewall;
   addresses: protos.google.cloud.compute.v1.IAddress;
   healthChecks: protos.google.cloud.compute.v1.IHealthCheck;

@@ -196,4 +196,16 @@ const firewalls: Kind = {
   writes: { update: ["update", updateFirewall] },
 };
 
-export const networking = { networks, subnetworks, routers, firewalls };
+/** Static routes only. Those that a network makes for itself also go with it, and are left out. */
+const routes: Kind = {
+  name: "route",
+  iam: { global: "routes" },
+  create({ body, resolve, needs }) {
+    needs("networks.updatePolicy");
+    const network = resolve("resource.network", body.network, "networks").selfLink;
+    return { priority: 1000, ...body, network };
+  },
+  uses: ({ network }) => [network],
+};
+
+export const networking = { networks, subnetworks, routers, routes, firewalls };
