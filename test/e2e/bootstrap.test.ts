@@ -1,14 +1,14 @@
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { clusters, machinePools, machines } from "../../src/capi/core.ts";
 import { type Resource, secrets } from "../../src/kube/objects.ts";
 import { kubeadmConfigs } from "../sandbox/capi/crds.ts";
-import { CLOUDS } from "./rig/clouds.ts";
+import { onEachCloud } from "./rig/clouds.ts";
 import { eventually } from "./rig/commands.ts";
 import { conditionOn } from "./rig/kinds.ts";
 import { CLUSTER } from "./rig/project.ts";
 import { Scene } from "./rig/scene.ts";
 
-describe.concurrent.for(CLOUDS)("lost bootstrap data on $name", (kind) => {
+onEachCloud("lost bootstrap data", (kind) => {
   const scene = new Scene(kind);
   const shape = { controlPlane: 1, workers: 0, pool: 1 };
   const tokens = new Set<string>();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { clusters, machinePools } from "../../src/capi/core.ts";
-import { CLOUDS } from "./rig/clouds.ts";
+import { onEachCloud } from "./rig/clouds.ts";
 import { clusterctl } from "./rig/clusterctl.ts";
 import { eventually } from "./rig/commands.ts";
 import { conditionOn, holds } from "./rig/kinds.ts";
@@ -10,7 +10,7 @@ import { Scene, UPGRADED } from "./rig/scene.ts";
 
 const POOL = `${CLUSTER}-pool`;
 
-describe.concurrent.for(CLOUDS)("a cluster from our template on $name", (kind) => {
+onEachCloud("a cluster from our template", (kind) => {
   const scene = new Scene(kind, ["--repair-bootstrap"]);
   const writesSince = (count: number) =>
     scene.cloud

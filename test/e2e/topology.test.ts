@@ -1,6 +1,6 @@
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { clusters, isControlPlane, machines } from "../../src/capi/core.ts";
-import { CLOUDS } from "./rig/clouds.ts";
+import { onEachCloud } from "./rig/clouds.ts";
 import { eventually } from "./rig/commands.ts";
 import { holds } from "./rig/kinds.ts";
 import { CLUSTER } from "./rig/project.ts";
@@ -8,7 +8,7 @@ import { Scene } from "./rig/scene.ts";
 
 const SHAPE = { controlPlane: 1, workers: 1 };
 
-describe.concurrent.for(CLOUDS)("a cluster from our ClusterClass on $name", (kind) => {
+onEachCloud("a cluster from our ClusterClass", (kind) => {
   const scene = new Scene(kind);
   const topology = () => scene.manifest("Cluster").spec.topology;
 

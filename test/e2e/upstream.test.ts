@@ -1,40 +1,44 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { UPSTREAM } from "../compat/upstream.ts";
-import { CLOUDS } from "./rig/clouds.ts";
+import { onEachCloud } from "./rig/clouds.ts";
 import { Scene, UPGRADED } from "./rig/scene.ts";
 
 const isHere = existsSync(UPSTREAM);
 if (!isHere) console.error(`SKIPPED upstream's templates: ${UPSTREAM} does not exist.`);
 
-describe.runIf(isHere).concurrent.for(CLOUDS)("upstream's default template on $name", (kind) => {
-  const scene = new Scene(kind);
+onEachCloud(
+  "upstream's default template",
+  (kind) => {
+    const scene = new Scene(kind);
 
-  scene.step("comes up", async () => {
-    const shape = { controlPlane: 3, workers: 1 };
-    await scene.generate([`--from=${join(UPSTREAM, kind.upstreamTemplate)}`], shape);
-    await scene.apply();
-    await scene.untilShaped(shape);
-    expect(await scene.cloud.launches()).toBe(4);
-  });
-
-  scene.step("scales up and down", async () => {
-    for (const workers of [2, 1]) {
-      scene.manifest("MachineDeployment").spec.replicas = workers;
+    scene.step("comes up", async () => {
+      const shape = { controlPlane: 3, workers: 1 };
+      await scene.generate([`--from=${join(UPSTREAM, kind.upstreamTemplate)}`], shape);
       await scene.apply();
-      await scene.untilShaped({ controlPlane: 3, workers });
-    }
-    expect(await scene.cloud.launches()).toBe(5);
-  });
+      await scene.untilShaped(shape);
+      expect(await scene.cloud.launches()).toBe(4);
+    });
 
-  scene.step("is upgraded", async () => {
-    scene.manifest("KubeadmControlPlane").spec.version = UPGRADED;
-    scene.manifest("MachineDeployment").spec.template.spec.version = UPGRADED;
-    await scene.apply();
-    await scene.untilShaped({ controlPlane: 3, workers: 1, version: UPGRADED });
-    expect([scene.simulation.outages, await scene.cloud.launches()]).toEqual([0, 9]);
-  });
+    scene.step("scales up and down", async () => {
+      for (const workers of [2, 1]) {
+        scene.manifest("MachineDeployment").spec.replicas = workers;
+        await scene.apply();
+        await scene.untilShaped({ controlPlane: 3, workers });
+      }
+      expect(await scene.cloud.launches()).toBe(5);
+    });
 
-  scene.step("is deleted, and nothing is left", () => scene.deleteCluster());
-});
+    scene.step("is upgraded", async () => {
+      scene.manifest("KubeadmControlPlane").spec.version = UPGRADED;
+      scene.manifest("MachineDeployment").spec.template.spec.version = UPGRADED;
+      await scene.apply();
+      await scene.untilShaped({ controlPlane: 3, workers: 1, version: UPGRADED });
+      expect([scene.simulation.outages, await scene.cloud.launches()]).toEqual([0, 9]);
+    });
+
+    scene.step("is deleted, and nothing is left", () => scene.deleteCluster());
+  },
+  { skip: !isHere },
+);
