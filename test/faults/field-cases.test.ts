@@ -25,9 +25,14 @@ test("field case 7: a providerID has the zone, and one that is already set is le
   const providerID = async () => (await world.get(awsMachine, "m")).spec.providerID;
   expect(await providerID()).toBe(`aws:///${Placement!.AvailabilityZone}/${InstanceId}`);
 
-  await world.patch(awsMachine, "m", { spec: { providerID: `aws:////${InstanceId}` } });
+  // As an old release of CAPA stored it.
+  await world.stop();
+  const { spec, metadata } = await world.patch(awsMachine, "m", { metadata: { finalizers: null } });
+  await world.delete(awsMachine, "m");
+  const zoneless = { spec: { ...spec, providerID: `aws:////${InstanceId}` } };
+  await world.create(awsMachine, "m", zoneless, { annotations: metadata.annotations });
   const { writes } = record();
-  await world.advance(MINUTE);
+  await (await world.start()).advance(MINUTE);
   expect([await providerID(), writes()]).toEqual([`aws:////${InstanceId}`, []]);
   expect((await world.condition(awsMachine, "m")).status).toBe("True");
 });
@@ -69,10 +74,18 @@ test("field case 22: with more than 20 balancers of each kind in its VPC, a clus
     { Key: "kubernetes.io/service-name", Value: "default/web" },
   ];
   const placed = { Subnets: [Subnets[0]!.SubnetId!], Tags };
+  const { SecurityGroups: [group] = [] } = await aws.ec2.describeSecurityGroups({
+    Filters: [{ Name: "group-name", Values: ["demo-lb"] }],
+  });
   const Listeners = [{ Protocol: "TCP", LoadBalancerPort: 80, InstancePort: 30_080 }];
   for (let index = 0; index < 21; index++) {
     await aws.elb.createLoadBalancer({ Name: `n${index}`, Type: "network", ...placed });
-    await aws.classic.createLoadBalancer({ LoadBalancerName: `c${index}`, Listeners, ...placed });
+    await aws.classic.createLoadBalancer({
+      LoadBalancerName: `c${index}`,
+      Listeners,
+      SecurityGroups: [group!.GroupId!],
+      ...placed,
+    });
   }
   gateway.paging.byOne = true;
   await deleteCluster(setting);
