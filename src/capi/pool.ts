@@ -245,6 +245,8 @@ function sizeState(group: PoolFacts["group"], replicas?: number): Outcome {
   const running = instances.filter(({ state }) => state === "running" || state === "held").length;
   const surplus = replicas !== undefined && running > replicas;
   if (running >= size && running === instances.length && !surplus) return settled();
-  const message = `${running} of ${instances.length} instance(s) are running; ${size} wanted`;
+  const why =
+    "; none leaves that is protected, or while a Machine under ten minutes old shows no Node";
+  const message = `${running} of ${instances.length} instance(s) are running; ${size} wanted${surplus ? why : ""}`;
   return waiting("Scaling", message, SCALING_RECHECK_MS);
 }

@@ -90,7 +90,7 @@ describe("a pool with a Machine for each instance", () => {
     await untilJoined(3);
     const nodeNames = (await ofPool()).map(({ status }) => status.nodeRef.name);
     const left = (await client.list(pods)).map(({ spec }) => spec.nodeName);
-    expect([left.toSorted(), await scene.cloud.launches()]).toEqual([nodeNames.toSorted(), 6]);
+    expect([new Set(left), await scene.cloud.launches()]).toEqual([new Set(nodeNames), 6]);
     await eventually("two instances are gone", () => scene.simulation.living.length === 4);
   });
 

@@ -31,7 +31,7 @@ async function ignitionWorld() {
   return {
     ...setting,
     before,
-    async setData(name: string) {
+    setData: async (name: string) => {
       const value = config();
       const data = { value: btoa(value), format: btoa("ignition") };
       await ((await world.get(secrets, name))

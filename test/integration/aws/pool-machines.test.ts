@@ -34,7 +34,7 @@ async function poolOf(replicas: number) {
     before,
     idOf,
     draining: async () => (await world.list(machines)).filter(isDeleting),
-    async joinAll() {
+    joinAll: async () => {
       for (const { metadata, status } of await world.list(machines)) {
         if (status?.nodeRef) continue;
         await world.patch(machines, metadata.name, { metadata: { annotations: { [DRAIN]: "" } } });
@@ -42,7 +42,7 @@ async function poolOf(replicas: number) {
       }
       await world.advance(10_000);
     },
-    async finishDrain({ metadata }: any) {
+    finishDrain: async ({ metadata }: any) => {
       await world.patch(machines, metadata.name, { metadata: { annotations: { [DRAIN]: null } } });
       await world.untilGone(machines, metadata.name);
     },
