@@ -121,8 +121,8 @@ const DEFAULT = scriptsFor({}, "v1.34.3");
 test("the default installer can run twice, and its undoing leaves what the host had", () => {
   const server = debianServer("kubectl", "curl", "ca-certificates");
   const [fstab, packages] = [server.read("/etc/fstab"), readdirSync(server.path("/.packages"))];
-  for (const _ of [1, 2])
-    expect(run(server, { text: DEFAULT.install })).toMatchObject({ status: 0, stderr: "" });
+  for (const text of [DEFAULT.install, DEFAULT.install])
+    expect(run(server, { text })).toMatchObject({ status: 0, stderr: "" });
   expect(server.acts.join("\n")).toContain("kubelet=1.34.3-* kubeadm=1.34.3-* kubectl=1.34.3-*");
   expect(server.read("/etc/apt/sources.list.d/keelson-kubernetes.list")).toMatch(
     /] https:\/\/pkgs.k8s.io\/core:\/stable:\/v1.34\/deb\/ \/\n$/,
@@ -130,8 +130,8 @@ test("the default installer can run twice, and its undoing leaves what the host 
   expect(server.read("/etc/containerd/config.toml")).toBe("SystemdCgroup = true\n");
   expect(server.read("/etc/fstab")).toContain("\n#keelson /swap.img");
 
-  for (const _ of [1, 2])
-    expect(run(server, { text: DEFAULT.uninstall })).toMatchObject({ status: 0, stderr: "" });
+  for (const text of [DEFAULT.uninstall, DEFAULT.uninstall])
+    expect(run(server, { text })).toMatchObject({ status: 0, stderr: "" });
   expect([server.read("/etc/fstab"), readdirSync(server.path("/.packages"))]).toEqual([
     fstab,
     packages,
