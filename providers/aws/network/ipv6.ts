@@ -6,7 +6,7 @@ export const VPC_IPV6 = "vpc/ipv6";
 
 export function ipv6BlockOf(resource: Vpc | Subnet | undefined): string | undefined {
   return resource?.Ipv6CidrBlockAssociationSet?.find(({ Ipv6CidrBlockState }) =>
-    /^associat/.test(Ipv6CidrBlockState?.State ?? ""),
+    Ipv6CidrBlockState?.State?.startsWith("associat"),
   )?.Ipv6CidrBlock;
 }
 
