@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { templatePolicy } from "../src/capi/template-policy.ts";
 import type { Provider } from "../src/cloud/provider.ts";
+import { pullSecretRollout } from "../src/gates/kind.ts";
 import { toCrd } from "../src/kube/kind.ts";
 import { awsProvider } from "../providers/aws/provider.ts";
 import { byohProvider } from "../providers/byoh/provider.ts";
@@ -11,10 +12,11 @@ import { awsCompatibility } from "./aws-compatibility.ts";
 
 /** Writes what follows from the providers' kinds or, with --check, fails if it is out of date. */
 
-const PROVIDERS: Record<string, Provider> = {
+const PROVIDERS: Record<string, Pick<Provider, "kinds">> = {
   aws: awsProvider(),
   gcp: gcpProvider(),
   byoh: byohProvider(),
+  "pull-secret": { kinds: [pullSecretRollout] },
 };
 const ROOT = join(import.meta.dirname, "crds");
 
@@ -32,12 +34,12 @@ function kustomization(resources: string[]): string {
   return render({ apiVersion, kind: "Kustomization", resources, labels });
 }
 
-function filesOf(name: string, { kinds }: Provider): [path: string, text: string][] {
+function filesOf(name: string, { kinds }: Pick<Provider, "kinds">): [path: string, text: string][] {
   const files = new Map(kinds.map((kind) => [`${kind.plural}.yaml`, render(toCrd(kind))]));
-  files.set(
-    "immutable-templates.yaml",
-    render(...templatePolicy(`keelson-${name}-templates`, kinds)),
-  );
+  if (kinds.some(({ kind }) => kind.endsWith("Template"))) {
+    const policy = templatePolicy(`keelson-${name}-templates`, kinds);
+    files.set("immutable-templates.yaml", render(...policy));
+  }
   files.set("kustomization.yaml", kustomization([...files.keys()]));
   return [...files].map(([file, text]) => [join(ROOT, name, file), text]);
 }

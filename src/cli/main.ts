@@ -4,6 +4,7 @@ import type { Provider } from "../cloud/provider.ts";
 import { messageOf } from "../runtime/redact.ts";
 import { agentCommand, type RunAgent } from "./agent.ts";
 import { managerCommand } from "./manager.ts";
+import { waitCommand } from "./wait.ts";
 
 export interface ProviderLoader {
   /** Is given the parsed flags of the command, among them the provider's own. */
@@ -20,7 +21,8 @@ export async function main(providers: Providers, runAgent: RunAgent): Promise<ne
     .description(manifest.description)
     .version(manifest.version)
     .addCommand(managerCommand(providers))
-    .addCommand(agentCommand(runAgent));
+    .addCommand(agentCommand(runAgent))
+    .addCommand(waitCommand());
   try {
     await program.parseAsync();
   } catch (error) {

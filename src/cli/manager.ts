@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { collectDefaultMetrics } from "prom-client";
 import { controllersFor } from "../capi/controllers.ts";
 import { digestOf } from "../cloud/digest.ts";
+import { gateController } from "../gates/controller.ts";
 import { type KubeConfig, loadKubeconfig } from "../kube/kubeconfig.ts";
 import { type Address, serve } from "../runtime/endpoints.ts";
 import { createLogger } from "../runtime/log.ts";
@@ -10,7 +11,7 @@ import { Manager, type ManagerOptions } from "../runtime/manager.ts";
 import * as parse from "./flags.ts";
 import type { Providers } from "./main.ts";
 
-const FEATURE_GATES = { MachinePool: true, MachinePoolMachines: false };
+const FEATURE_GATES = { MachinePool: true, MachinePoolMachines: false, PullSecretRollout: false };
 
 interface Flags {
   provider: string[];
@@ -59,17 +60,18 @@ export function managerCommand(providers: Providers): Command {
     ),
     new Option("--feature-gates <gates>", "comma-separated Name=true|false")
       .argParser(parse.gates<typeof FEATURE_GATES>)
-      .default(FEATURE_GATES, "MachinePool=true,MachinePoolMachines=false"),
+      .default(FEATURE_GATES, "MachinePool=true,MachinePoolMachines=false,PullSecretRollout=false"),
     new Option("--log-level <level>", "the least that is logged")
       .choices(["debug", "info", "warn", "error"])
       .default("info"),
   ];
   const command = new Command("manager")
     .description("run the controllers")
-    .requiredOption(
+    .option(
       "--provider <names>",
       `comma-separated: ${names.join(", ")}`,
       parse.namesFrom(names),
+      [],
     )
     .option("--kubeconfig <path>", "default: KUBECONFIG, ~/.kube/config or the pod's account")
     .option("--namespace <name>", "reconcile only this namespace")
@@ -97,7 +99,11 @@ function leadershipOf(flags: Flags, kubeconfig: KubeConfig): ManagerOptions["lea
   // Each shard has a leader of its own.
   const shard = { namespace: flags.namespace, watchFilter: flags.watchFilter };
   const suffix = shard.namespace || shard.watchFilter ? `-${digestOf(shard, 8)}` : "";
-  const leases = flags.provider.map((name) => ({ namespace, name: `keelson-${name}${suffix}` }));
+  const jobs = [
+    ...flags.provider,
+    ...(flags.featureGates.PullSecretRollout ? ["pull-secret"] : []),
+  ];
+  const leases = jobs.map((name) => ({ namespace, name: `keelson-${name}${suffix}` }));
   return { leases, timing: { durationMs, renewDeadlineMs, retryMs } };
 }
 
@@ -124,6 +130,10 @@ async function listen(manager: Manager, flags: Flags): Promise<Server[]> {
 }
 
 async function run(providers: Providers, flags: Flags): Promise<void> {
+  const gated = flags.featureGates.PullSecretRollout;
+  if (flags.provider.length === 0 && !gated) {
+    throw new Error(`--provider is required: choose from ${Object.keys(providers).join(", ")}`);
+  }
   const stop = new AbortController();
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
   const log = createLogger(flags.logLevel);
@@ -151,6 +161,7 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
     };
     manager.add(await controllersFor(manager.runtime, enabled, settings));
   }
+  if (gated) manager.add(gateController(manager.runtime));
   const servers = await listen(manager, flags);
   log.info({ providers: flags.provider }, "starting");
   try {

@@ -157,6 +157,21 @@ export class KubeClient {
     await this.#unlessAbsent({ method: "DELETE", path: pathOf(resource, name), body });
   }
 
+  /** Resolves to the command's exit code. */
+  exec(
+    { namespace = "", name }: ObjectName,
+    container: string,
+    command: string[],
+  ): Promise<number> {
+    const pod = `${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`;
+    const request = {
+      path: `/api/v1/namespaces/${pod}/exec`,
+      query: { container, stderr: "true" },
+    };
+    const limits = { timeoutMs: this.#timeoutMs, beforeSend: this.#fence };
+    return this.#transport.exec({ method: "GET", ...request, ...limits }, command);
+  }
+
   /** Finds a kind that only a reference names. Undefined means that it is not installed. */
   async discover(group: string, kind: string): Promise<Resource | undefined> {
     const known = this.#discovered.get(`${group}/${kind}`);

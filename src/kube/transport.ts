@@ -32,7 +32,8 @@ export interface Request {
 
 /** HTTPS to one API server, over connections that are kept alive. */
 export class Transport {
-  readonly #agent = new https.Agent({ keepAlive: true });
+  // The API server closes a connection that idles for 90 s, and a request sent just then is lost.
+  readonly #agent = new https.Agent({ keepAlive: true, timeout: 60_000 });
 
   constructor(private readonly config: KubeConfig) {}
 
@@ -47,16 +48,33 @@ export class Transport {
     throw new KubeError(code, message ?? `${request.method} ${request.path}: HTTP ${code}`);
   }
 
+  /** Runs a command in a pod, and resolves to its exit code. */
+  async exec(request: Request, command: string[]): Promise<number> {
+    const { runRemoteCommand } = await import("./exec.ts");
+    const url = this.#urlOf(request);
+    for (const word of command) url.searchParams.append("command", word);
+    const options: https.RequestOptions = { headers: { "user-agent": "keelson" } };
+    await this.config.applyToHTTPSOptions(options);
+    request.beforeSend?.();
+    const refusal = (code: number): Error => new KubeError(code, `${request.path}: HTTP ${code}`);
+    return runRemoteCommand(url, options, { timeoutMs: request.timeoutMs, refusal });
+  }
+
   close(): void {
     this.#agent.destroy();
   }
 
-  async #send(request: Request): Promise<IncomingMessage> {
+  #urlOf(request: Request): URL {
     const cluster = this.config.getCurrentCluster();
     const url = new URL(`${cluster?.server.replace(/\/$/, "")}${request.path}`);
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, value);
     }
+    return url;
+  }
+
+  async #send(request: Request): Promise<IncomingMessage> {
+    const url = this.#urlOf(request);
     const body = request.body === undefined ? "" : JSON.stringify(request.body);
     const options: https.RequestOptions = {
       method: request.method,
@@ -72,7 +90,7 @@ export class Transport {
       },
     };
     await this.config.applyToHTTPSOptions(options);
-    if (!cluster?.proxyUrl) options.agent = this.#agent;
+    if (!this.config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
     request.beforeSend?.();
 
     return new Promise((resolve, reject) => {

@@ -55,6 +55,7 @@ export const REASONS = [
   "NodeDegraded",
   "Healing",
   "HealExhausted",
+  "RolloutTimedOut",
   "WaitingForHost",
   "WaitingForInstaller",
   "WaitingForAgent",

@@ -26,7 +26,8 @@ test.for(Object.entries(SOURCES))("installed from %s, keelson manager runs", asy
   writeFileSync(join(project, "package.json"), "{}");
   await npm(project, "install", "--no-audit", "--no-fund", "--prefer-offline", await source());
 
-  for (const [provider, access] of Object.entries(inject("sandbox").managers)) {
+  for (const provider of ["aws", "gcp", "byoh"]) {
+    const access = inject("sandbox").managers[provider]!;
     const manager = new Program(join(project, "node_modules/.bin/keelson"), [
       "manager",
       `--provider=${provider}`,

@@ -7,7 +7,8 @@ import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { keyOf, namespaces, type Resource } from "../../src/kube/objects.ts";
 import { events } from "../../src/runtime/events.ts";
 import { createLogger } from "../../src/runtime/log.ts";
-import { Manager, type ManagerOptions } from "../../src/runtime/manager.ts";
+import { type Component, Manager, type ManagerOptions } from "../../src/runtime/manager.ts";
+import type { Runtime } from "../../src/runtime/runtime.ts";
 import { StandIn } from "../sandbox/capi/stand-in.ts";
 import { Tenant } from "../sandbox/capi/tenant.ts";
 import { clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
@@ -49,6 +50,8 @@ export class World extends Tenant {
   cachesMayLag = false;
   /** False from a crash until the next manager is made. */
   working = false;
+  componentOf = (runtime: Runtime): Component | Promise<Component> =>
+    controllersFor(runtime, this.provider, { ...this.settings });
   manager!: Manager;
   readonly #kubeInterceptors: KubeInterceptor[] = [];
   #watchInterceptor: WatchInterceptor = (watch, stop) => watch(stop);
@@ -103,7 +106,7 @@ export class World extends Tenant {
         (signal) => watch(resource, { ...scope, signal }, from),
         scope.signal!,
       );
-    manager.add(await controllersFor(manager.runtime, this.provider, { ...this.settings }));
+    manager.add(await this.componentOf(manager.runtime));
     const stopping = new AbortController();
     const running = manager.run(stopping.signal);
     this.manager = manager;
