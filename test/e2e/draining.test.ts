@@ -89,7 +89,9 @@ describe("a pool with a Machine for each instance", () => {
     await client.delete(budgets, named("guard"));
     await untilJoined(3);
     const nodeNames = (await ofPool()).map(({ status }) => status.nodeRef.name);
-    const left = (await client.list(pods)).map(({ spec }) => spec.nodeName);
+    const left = (await client.list(pods, { namespace: "default" })).map(
+      ({ spec }) => spec.nodeName,
+    );
     expect([new Set(left), await scene.cloud.launches()]).toEqual([new Set(nodeNames), 6]);
     await eventually("two instances are gone", () => scene.simulation.living.length === 4);
   });
