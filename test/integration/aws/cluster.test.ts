@@ -203,7 +203,7 @@ test("drift is repaired, and what others added beside ours is left", async () =>
   expect(writes()).toEqual([]);
 });
 
-test("promise 6: lost replies and late visibility make nothing twice", async () => {
+test("field case 4, promise 6: lost replies and late visibility make nothing twice", async () => {
   const { world, gateway, aws } = await awsWorld({
     visibility: 30_000,
     natGateway: 0,
@@ -232,7 +232,7 @@ test("promise 6: lost replies and late visibility make nothing twice", async () 
   ).toEqual([1, 1, 1, 1, 1, 2, 3]);
 });
 
-test("a NAT gateway that fails is reported, never routed to, and replaced", async () => {
+test("field case 5: a NAT gateway that fails is reported, never routed to, and replaced", async () => {
   const { world, gateway, record } = await awsWorld({ natGateway: 10_000, balancer: 0 });
   gateway.natGateways.failures.push("Subnet has insufficient free addresses");
   const { calls } = record();
@@ -248,7 +248,7 @@ test("a NAT gateway that fails is reported, never routed to, and replaced", asyn
   ]);
 });
 
-test("a balancer that vanishes is reported, and not made again under another name", async () => {
+test("field case 6: a balancer that vanishes is reported, and not made again under another name", async () => {
   const { world, aws, record } = await awsClusterWorld();
   const { status } = await world.get(awsCluster, "demo");
   await aws.elb.deleteLoadBalancer({ LoadBalancerArn: status.networkStatus.apiServerElb.arn });

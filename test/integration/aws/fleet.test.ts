@@ -10,7 +10,7 @@ import {
 } from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
-test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a resync and wiped status write nothing", async ({
+test("field cases 1, 8 and 9, promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a resync and wiped status write nothing", async ({
   annotate,
 }) => {
   const { world, record } = await awsClusterWorld(
@@ -18,6 +18,8 @@ test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a re
     { instanceStart: 0 },
   );
   await world.addPool("pool", POOL);
+  await world.untilReady(awsMachinePool, "pool");
+  const launch = record();
   const names = Array.from({ length: 100 }, (_, index) => `m${index}`);
   for (const [index, name] of names.entries()) {
     await world.addMachine(name, WORKER, {
@@ -37,6 +39,8 @@ test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a re
     world.clock.advanceTo(world.clock.now() + 5000);
   }
   expect(await world.list(awsMachine)).toHaveLength(100);
+  await annotate(`100 launches made ${launch.calls().length} cloud calls`);
+  expect(launch.calls().length).toBeLessThanOrEqual(400);
 
   const restart = record();
   world.kubeWrites.length = 0;
@@ -45,7 +49,10 @@ test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a re
   expect(restart.writes()).toEqual([]);
   expect(restart.calls().length).toBeLessThanOrEqual(30);
 
-  await world.advance(MINUTE);
+  const resync = record();
+  world.clock.advanceTo(world.clock.now() + MINUTE);
+  await world.quiet();
+  expect(resync.calls().length).toBeLessThanOrEqual(25);
   expect(restart.calls("DescribeVpcs"), "the resync has come round").toHaveLength(2);
   expect([restart.writes(), world.kubeWrites]).toEqual([[], []]);
 
@@ -64,4 +71,11 @@ test("promises 3 and 7: over a cluster, a pool and 100 machines, a restart, a re
   await (await world.start()).quiet();
   expect(restart.writes()).toEqual([]);
   expect(await statuses()).toEqual(before);
+
+  await world.stop();
+  for (const name of names.slice(3)) await world.delete(awsMachine, name);
+  const deletion = record();
+  await (await world.start()).until(async () => (await world.list(awsMachine)).length === 3);
+  const ofMachines = deletion.calls().filter(({ action }) => /Instances|Secret/.test(action));
+  expect(ofMachines.length).toBeLessThanOrEqual(40);
 });

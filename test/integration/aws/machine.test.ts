@@ -19,7 +19,7 @@ import { MINUTE } from "../../support/world.ts";
 
 const INLINE = { ...WORKER, cloudInit: { insecureSkipSecretsManager: true } };
 
-test("a machine gets its image, volumes, tags and addresses, and its data is gone after the join", async () => {
+test("field case 18: a machine gets its image, volumes, tags and addresses, and its data is gone after the join", async () => {
   const { world, aws, instanceIdOf } = await awsClusterWorld();
   const token = newToken();
   const volumes = {
@@ -130,7 +130,7 @@ test("promise 4: on a network load balancer, a joiner is held out and the old me
   expect(await aws.targets()).toEqual({ [successor]: "healthy" });
 });
 
-test("promise 6: one instance, though the reply is lost, it stays unlisted, and the manager restarts", async () => {
+test("field cases 2 and 3, promise 6: one instance, though the reply is lost, it stays unlisted, and the manager restarts", async () => {
   const { world, gateway, aws, record } = await awsClusterWorld({
     ...SMALL_CLUSTER,
     network: { vpc: { availabilityZoneUsageLimit: 2 } },
@@ -174,7 +174,7 @@ test("promise 6: a terminated instance is reported, and not re-created once EC2 
   expect([calls("RunInstances"), await aws.secretNames()]).toEqual([[], []]);
 });
 
-test("inline data is gzipped when it must be, and refused when that is not enough", async () => {
+test("field case 17: inline data is gzipped when it must be, and refused when that is not enough", async () => {
   const { world, aws, instanceIdOf } = await awsClusterWorld();
   const long = joinData(newToken(), "x".repeat(30_000));
   await world.addMachine("long", INLINE, { data: long });

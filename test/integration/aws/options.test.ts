@@ -13,7 +13,7 @@ import {
 } from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
-test("launch options reach EC2, a reclaimed spot instance is reported within a minute, and templates get a capacity", async () => {
+test("field case 20: launch options reach EC2, a reclaimed spot instance is reported within a minute, and templates get a capacity", async () => {
   const { world, aws, record, instanceIdOf } = await awsClusterWorld();
   const { calls } = record();
   await world.addMachine("spot", { ...WORKER, spotMarketOptions: { maxPrice: "0.05" } });

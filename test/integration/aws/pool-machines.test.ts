@@ -49,7 +49,7 @@ async function poolOf(replicas: number) {
   };
 }
 
-test("a pool of five shrinks to three, and each leaving node is drained first", async () => {
+test("field case 15: a pool of five shrinks to three, and each leaving node is drained first", async () => {
   const setting = await poolOf(5);
   const { world, gateway, aws, writes, idOf, draining, joinAll, finishDrain, before } = setting;
   const originals = await aws.memberIds("pool");

@@ -9,7 +9,7 @@ import { MINUTE } from "../../support/world.ts";
 
 const providerIds = (ids: string[]) => ids.map((id) => `aws:///us-east-1a/${id}`);
 
-test("promise 1: a pool writes no template until its Secret holds data", async () => {
+test("field case 12, promise 1: a pool writes no template until its Secret holds data", async () => {
   const { world, aws, record } = await awsClusterWorld();
   const { writes } = record();
   await world.addPool("pool", POOL, { data: false });
@@ -66,7 +66,7 @@ test("promise 1: with its Secret lost, a pool starts no rollout, but scales and 
   });
 });
 
-test("promise 7: a rotated token reaches the template by its watch event, replaces no node, and versions stay bounded", async () => {
+test("field case 10, promise 7: a rotated token reaches the template by its watch event, replaces no node, and versions stay bounded", async () => {
   const { world, aws, calls, originals } = await awsPoolWorld();
   const rotate = async () => {
     const token = newToken();

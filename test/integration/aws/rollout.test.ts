@@ -7,7 +7,7 @@ import { awsPoolWorld } from "../../support/aws-pool-world.ts";
 import { awsMachinePool } from "../../support/aws-world.ts";
 import { MINUTE } from "../../support/world.ts";
 
-test("promises 5 and 7: a real change rolls once, names its field, and is ready only when it has reached the instances", async () => {
+test("field case 11, promises 5 and 7: a real change rolls once, names its field, and is ready only when it has reached the instances", async () => {
   const refreshPreferences = {
     minHealthyPercentage: 100,
     maxHealthyPercentage: 150,
@@ -107,7 +107,7 @@ test("an upgrade that also switches the bootstrap config writes nothing until it
   expect(calls("DescribeImages"), "a newer image is never looked for").toHaveLength(lookUps);
 });
 
-test("a newer spec supersedes the running refresh", async () => {
+test("field case 14: a newer spec supersedes the running refresh", async () => {
   const { world, calls, setTemplate, liveTypes } = await awsPoolWorld({}, { replicas: 3 });
   await setTemplate({ instanceType: "m5.large" });
   await world.until(async () => (await liveTypes()).includes("m5.large"));

@@ -60,7 +60,7 @@ async function addServices(
   return (await aws.everything()).filter((id) => !before.includes(id));
 }
 
-test("promise 9: what the cloud controller made goes with the cluster's own VPC, unless an annotation keeps it", async () => {
+test("field case 21, promise 9: what the cloud controller made goes with the cluster's own VPC, unless an annotation keeps it", async () => {
   const setting = await awsWorld({ natGateway: 0, balancer: 0 });
   const { world, aws } = setting;
   const before = await aws.everything();

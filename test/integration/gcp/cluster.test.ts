@@ -142,7 +142,7 @@ test("drift is repaired, edits are followed, and what others added stays", async
 test.each([
   ["an existing VPC", "sandbox", {}],
   ["a shared VPC", "host", { hostProject: "host" }],
-])("promise 8: %s is used and left as it was found", async (_, project, more) => {
+])("field case 25, promise 8: %s is used and left as it was found", async (_, project, more) => {
   const { world, gce, record } = await gcpWorld();
   addProject(gce.state, "host");
   const root = `projects/${project}`;

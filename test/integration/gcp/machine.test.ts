@@ -124,7 +124,7 @@ test("every field of the spec reaches the VM, and labels and network tags are fo
   );
 });
 
-test("promise 6: a preempted VM is reported and never restarted, and is deleted with its Machine", async () => {
+test("field case 24, promise 6: a preempted VM is reported and never restarted, and is deleted with its Machine", async () => {
   const { world, gce, record } = await gcpClusterWorld();
   await world.addMachine("spot", { ...VM, preemptible: true });
   await world.untilReady(gcpMachine, "spot");

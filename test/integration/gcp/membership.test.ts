@@ -75,7 +75,7 @@ async function bringUp({ gated = true, controlPlaneKind = "KubeadmControlPlane" 
   return { world, gce, membersAtJoin };
 }
 
-test("promise 4: behind an internal balancer the first is registered at once, and joiners once healthy", async () => {
+test("field case 23, promise 4: behind an internal balancer the first is registered at once, and joiners once healthy", async () => {
   const { world, gce, membersAtJoin } = await bringUp({});
   expect(membersAtJoin).toEqual([["first"], ["first"], ["first", "second"]]);
   expect(gce.balancers()[0]!.serving).toEqual(CONTROL_PLANE);
