@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import type { Provider } from "../cloud/provider.ts";
 import { messageOf } from "../runtime/redact.ts";
 import { agentCommand, type RunAgent } from "./agent.ts";
+import { checkCommand } from "./check.ts";
 import { managerCommand } from "./manager.ts";
 import { waitCommand } from "./wait.ts";
 
@@ -22,6 +23,7 @@ export async function main(providers: Providers, runAgent: RunAgent): Promise<ne
     .version(manifest.version)
     .addCommand(managerCommand(providers))
     .addCommand(agentCommand(runAgent))
+    .addCommand(checkCommand(providers))
     .addCommand(waitCommand());
   try {
     await program.parseAsync();

@@ -1,0 +1,147 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parseAllDocuments, stringify } from "yaml";
+import { awsProvider } from "../../providers/aws/provider.ts";
+import { byohProvider } from "../../providers/byoh/provider.ts";
+import { gcpProvider } from "../../providers/gcp/provider.ts";
+import { check, renderCheck } from "../../src/inspect/check/check.ts";
+import { parseManifests, readManifests } from "../../src/inspect/check/manifests.ts";
+import { MAX_INPUT_MIB } from "../../src/inspect/check/sources.ts";
+import { plain } from "../../src/inspect/terminal.ts";
+import { scratchFolder } from "../sandbox/processes.ts";
+
+const PROVIDERS: any[] = [awsProvider(), gcpProvider(), byohProvider()];
+
+const checked = (text: string) => check(parseManifests([{ file: "f.yaml", text }]), PROVIDERS);
+const said = (text: string) =>
+  checked(text).findings.map(
+    ({ severity, line, path = "", problem, mend }) =>
+      `${severity} ${line} ${path} ${problem}: ${mend}`,
+  );
+
+const GOOD = `apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: { name: demo }
+spec:
+  infrastructureRef:
+    apiGroup: infrastructure.cluster.x-k8s.io
+    kind: AWSCluster
+    name: demo
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSCluster
+metadata:
+  name: demo
+spec:
+  region: eu-west-1
+  additionalTags:
+    since: 2026-01-01
+`;
+const BAD = `${GOOD}  sshKeyname: mine\n`;
+
+test.each([
+  ["region:", "regoin:", /^error 15 spec.regoin is not a known field: write region$/],
+  ["2026-01-01", "no", /^error 17 spec.additionalTags.since must be text: put it in quotes$/],
+  ["eu-west-1", "${AWS_REGION}", /^error 15 spec.region .* variable \$\{AWS_REGION\}: set AWS_/],
+  ["eu-west-1", "[${AWS_REGION}]", /^error 15 .* variable \$\{AWS_REGION\}/],
+  ["    name: demo", "    name: demos", /^error 8 spec.infrastructureRef.name .*: write demo$/],
+  ["    kind: AWSCluster", "    kind: AWSMachine", /^error 7 .*kind .*: write AWSCluster$/],
+  ["v1beta2\nkind: AWS", "v1beta1\nkind: AWS", /^error 10 apiVersion .*: write .*v1beta2$/],
+  ["\nkind: AWSCluster", "\nkind: AWSManagedCluster", /^error 11 kind belongs to EKS/],
+  ["  region:", "\tregion:", /^error \d+  this is not YAML or JSON/],
+  [
+    "  region:",
+    "  controlPlaneLoadBalancer:\n    loadBalancerType: alb\n  region:",
+    /^error 16 spec.controlPlaneLoadBalancer.loadBalancerType .*upstream provider$/,
+  ],
+  [
+    "  region:",
+    "  identityRef: { kind: AWSClusterRoleIdentity, name: prod }\n  region:",
+    /^warning 15 spec.identityRef.name names AWSClusterRoleIdentity prod/,
+  ],
+])("%j written as %j is found, with its line and a mend", (from, to, finding) => {
+  const text = GOOD.replace(from, () => to);
+  expect(said(text)).toContainEqual(expect.stringMatching(finding));
+  expect(checked(text).ok).toBe(finding.source.startsWith("^warning"));
+});
+
+const objectsOf = (text: string) => parseAllDocuments(text).map((document) => document.toJS());
+const listOf = (items: object[]) => ({ apiVersion: "v1", kind: "List", items });
+const stored = (object: any) => ({
+  ...object,
+  metadata: { ...object.metadata, uid: "1", creationTimestamp: null, managedFields: [{}] },
+  status: { fromUpstream: true },
+});
+
+test.each<[string, (text: string) => string | Buffer]>([
+  ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+  ["a byte-order mark", (text) => `\ufeff${text}`],
+  ["UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le")],
+  ["empty documents", (text) => `---\n# nothing\n---\n${text}---\n`],
+  [
+    "other kinds",
+    (text) => `${text}---\n{ apiVersion: v1, kind: ConfigMap, data: { a: "\${B}" } }`,
+  ],
+  ["JSON", (text) => JSON.stringify(listOf(objectsOf(text)), null, "\t")],
+  ["kubectl's output", (text) => stringify(listOf(objectsOf(text).map(stored)))],
+])("a file with %s gives the same result as a clean one", async (_, save) => {
+  const file = join(scratchFolder(), "saved.yaml");
+  const paths = async (text: string) => {
+    writeFileSync(file, save(text));
+    const report = check(await readManifests([file]), PROVIDERS);
+    return [report.checked, report.findings.map(({ path }) => path)];
+  };
+  expect(await paths(GOOD)).toEqual([1, []]);
+  expect(await paths(BAD)).toEqual([1, ["spec.sshKeyname"]]);
+});
+
+test.each(["aws", "gcp", "byoh"])("the template for %s passes once it is filled in", (cloud) => {
+  const template = readFileSync(`deploy/${cloud}/templates/cluster-template.yaml`, "utf8");
+  const values: Record<string, string> = {
+    AWS_REGION: "eu-west-1",
+    GCP_REGION: "europe-west1",
+    GCP_PROJECT: "a-project",
+  };
+  const filled = template.replace(/\$\{(\w+)(?::=([^}]*))?\}/g, (_, name, usual) => {
+    return usual ?? values[name] ?? (name.endsWith("COUNT") ? "1" : "demo");
+  });
+  expect([said(filled), checked(filled).checked > 2]).toEqual([[], true]);
+  expect(said(template)).toContainEqual(expect.stringContaining("${CLUSTER_NAME}"));
+});
+
+test("references reach across the files of a folder, and with -R into its folders", async () => {
+  const folder = scratchFolder();
+  const [cluster, infrastructure] = GOOD.split("---\n");
+  mkdirSync(join(folder, "aws"));
+  writeFileSync(join(folder, "cluster.yml"), cluster!);
+  writeFileSync(join(folder, "notes.txt"), "not: [yaml");
+  writeFileSync(join(folder, "aws/infrastructure.yaml"), infrastructure!);
+  const findings = async (recursive: boolean) =>
+    check(await readManifests([folder], recursive), PROVIDERS).findings;
+  expect(await findings(false)).toMatchObject([{ severity: "warning", line: 8 }]);
+  expect(await findings(true)).toEqual([]);
+});
+
+test("too much input, none, and aliases without end are refused", async () => {
+  const file = join(scratchFolder(), "input.yaml");
+  writeFileSync(file, "#".repeat(MAX_INPUT_MIB * 2 ** 20 + 1));
+  await expect(readManifests([file])).rejects.toThrow("over 8 MiB");
+  writeFileSync(file, "---\n");
+  await expect(readManifests([file])).rejects.toThrow("there is no object");
+  const levels = Array.from(
+    { length: 30 },
+    (_, at) => `k${at + 1}: &a${at + 1} [*a${at}, *a${at}]`,
+  );
+  for (const text of [["k0: &a0 [x]", ...levels].join("\n"), "a: &a [*a]"]) {
+    expect(said(text)).toEqual([expect.stringContaining("alias")]);
+  }
+});
+
+test("a broken Secret is not quoted", () => {
+  for (const value of ['"canary', "|canary", "*canary", "[a] canary", "!canary!x y"]) {
+    const report = checked(`apiVersion: v1\nkind: Secret\nstringData:\n  key: ${value}\n`);
+    expect(report.ok).toBe(false);
+    expect(renderCheck(report, plain)).not.toContain("canary");
+  }
+});
