@@ -19,7 +19,12 @@ export async function servingCertificate(
     ..."req -x509 -nodes -days 2 -subj /CN=rig -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(
       " ",
     ),
-    ...["-addext", `subjectAltName=IP:127.0.0.1,IP:${host}`, "-out", cert, "-keyout", key],
+    "-addext",
+    `subjectAltName=IP:127.0.0.1,IP:${host}`,
+    "-out",
+    cert,
+    "-keyout",
+    key,
     ...(ca ? ["-CA", ca.cert, "-CAkey", ca.key] : []),
   ]);
   return { folder, cert, key };

@@ -52,11 +52,14 @@ export const GCP: CloudKind = {
           })),
       launches: async () => state.boots.length,
       async members() {
-        const [{ members = [], serving = [] as string[] } = {}] = gce.balancers();
+        const [balancer] = gce.balancers();
         return gce
           .vms()
-          .filter(({ name }) => members.includes(name))
-          .map(({ name, providerID }) => ({ providerID, serving: serving.includes(name) }));
+          .filter(({ name }) => balancer?.members.includes(name))
+          .map(({ name, providerID }) => ({
+            providerID,
+            serving: balancer!.serving.includes(name),
+          }));
       },
       setHealthy: (providerID, healthy) =>
         void state.failing[healthy ? "delete" : "add"](lastOf(providerID)),

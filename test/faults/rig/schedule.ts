@@ -142,9 +142,10 @@ async function expectAccountedFor({ run, allowance, terminated }: Stage) {
 
 async function expectSilence({ world, target }: Run) {
   const writes: string[] = [];
-  const stopListening = target.intercept(
-    ({ action, write }) => void (write && writes.push(action)),
-  );
+  const stopListening = target.intercept(({ action, write }) => {
+    if (write) writes.push(action);
+    return undefined;
+  });
   const from = world.kubeWrites.length;
   await world.advance(SYNC_PERIOD_MS);
   stopListening();

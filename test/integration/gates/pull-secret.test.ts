@@ -205,7 +205,7 @@ describe("the manager", () => {
         }),
       onCluster: () => world.condition(clusters, "demo", ROLLED_OUT),
       /** A beat of the operator for each minute. */
-      async until(gate: string, reason: string, eachBeat = async () => {}) {
+      until: async (gate: string, reason: string, eachBeat = (): unknown => undefined) => {
         for (let beats = 0; beats < 30; beats++) {
           await world.quiet();
           const condition = await world.condition(pullSecretRollout, gate);
@@ -269,7 +269,7 @@ describe("the manager", () => {
     const node = await clusterWith("beyond repair");
     const { world, addGate, until } = await gatedWorld();
     await addGate("a", { selfHeal: true });
-    await until("a", "HealExhausted", async () => void (await world.start()));
+    await until("a", "HealExhausted", () => world.start());
     expect([node.commands, node.restarts]).toEqual([["touch", "touch", "rm"], 1]);
   });
 
