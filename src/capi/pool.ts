@@ -1,4 +1,5 @@
 import type { UserData } from "../bootstrap/user-data.ts";
+import { Rehearsal } from "../cloud/execute.ts";
 import { recall } from "../cloud/intents.ts";
 import { type Drivers, type PoolFacts, type PoolObservation, ROLLOUT } from "../cloud/provider.ts";
 import { timestamp } from "../kube/clock.ts";
@@ -117,6 +118,9 @@ async function keep(life: Lifecycle, pool: MachinePool): Promise<Outcome> {
   const cause = causeOf(change, group, standing);
   const upToDate = change !== undefined && change.hash === template?.hash;
   const rolling = mayRoll && standing.outdated.length > 0;
+  if (pass instanceof Rehearsal && change && !observation.facts.policy?.frozen) {
+    pass.replaces(standing.outdated, cause);
+  }
   const demand = { replicas: pool.spec.replicas ?? 1, autoscaled };
   const { drain, ...retirements } = members.plan(observation.facts, standing.outdated, {
     ...demand,

@@ -4,7 +4,9 @@ import type { Provider } from "../cloud/provider.ts";
 import { messageOf } from "../runtime/redact.ts";
 import { agentCommand, type RunAgent } from "./agent.ts";
 import { checkCommand } from "./check.ts";
+import { explainCommand } from "./explain.ts";
 import { managerCommand } from "./manager.ts";
+import { planCommand } from "./plan.ts";
 import { waitCommand } from "./wait.ts";
 
 export interface ProviderLoader {
@@ -24,6 +26,8 @@ export async function main(providers: Providers, runAgent: RunAgent): Promise<ne
     .addCommand(managerCommand(providers))
     .addCommand(agentCommand(runAgent))
     .addCommand(checkCommand(providers))
+    .addCommand(planCommand(providers))
+    .addCommand(explainCommand(providers))
     .addCommand(waitCommand());
   try {
     await program.parseAsync();

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { UserData } from "../bootstrap/user-data.ts";
 import { timestamp } from "../kube/clock.ts";
 import { Halt, type Outcome, outcomeOfHalt, progressed, waiting } from "../runtime/outcome.ts";
-import type { Pass } from "../runtime/pass.ts";
+import { Pass } from "../runtime/pass.ts";
 import type { Reason } from "../runtime/reasons.ts";
 import type { Budget } from "./budget.ts";
 import { CloudError } from "./errors.ts";
@@ -27,6 +27,12 @@ export interface Executed {
   ids: Ids;
 }
 
+/** A pass of `keelson plan`: it is told what would be done, and nothing is. */
+export abstract class Rehearsal<Spec = unknown> extends Pass<Spec> {
+  abstract execute(steps: readonly Step[], execution: Execution): Promise<Executed>;
+  abstract replaces(instances: string[], cause: string): void;
+}
+
 /** How often something that the cloud is working on is looked at. */
 export const RECHECK_MS = 5000;
 
@@ -35,6 +41,7 @@ const REPEAT_AFTER_MS = { deduplicated: 15_000, blind: VISIBILITY_MS };
 /** Runs a plan in order. A step that cannot go on holds back only the steps that need it. */
 export async function execute(steps: readonly Step[], execution: Execution): Promise<Executed> {
   const { pass } = execution;
+  if (pass instanceof Rehearsal) return pass.execute(steps, execution);
   const ids = { ...execution.ids };
   const outcomes = new Map<string, Outcome>();
   const undone = new Set(steps.map(({ key }) => key));

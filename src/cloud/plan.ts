@@ -40,6 +40,8 @@ interface ChangeHeader {
   upkeep?: boolean;
   /** Writes that go with it, and come first. */
   precededBy?: readonly string[];
+  /** Writes that later passes make because of it. Only `keelson plan` reads them. */
+  leadsTo?: readonly { summary: string; action: string }[];
   /** The write joins a batch, which takes its own place in the budget. */
   batched?: boolean;
   /**

@@ -38,6 +38,8 @@ export interface Write {
   summary?: string;
   reason?: Reason;
   upkeep?: boolean;
+  /** What later passes write because of it. */
+  leadsTo?: readonly Write[];
   /** Stored on the object before the call. */
   remember?: Edit["annotations"];
 }
@@ -195,7 +197,9 @@ export class Operations {
       return { pending: true, recheckMs: RECHECK_MS.first };
     };
     const creates = method === "insert" ? ("deduplicated" as const) : undefined;
-    const header = { key, needs, summary, reason, upkeep, creates, action: actionOf(ref, method) };
+    const leadsTo = write.leadsTo?.map((later) => this.#change(later));
+    const action = actionOf(ref, method);
+    const header = { key, needs, summary, reason, upkeep, creates, leadsTo, action };
     return typeof request === "function"
       ? { ...header, boot: (context, data) => start(context, request(data)) }
       : { ...header, apply: (context) => start(context, request) };

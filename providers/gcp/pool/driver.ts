@@ -100,7 +100,8 @@ async function planPool(
   const next = nextTemplateOf(pool).ref;
   const writing = want.template && (await planWrite(pool, zones, want.template));
   const newest = templates[0] && refOf(templates[0].template.selfLink);
-  const steps = [...(writing ? [writing] : []), ...planPruning(pool)];
+  const first = writing ? [{ ...writing, leadsTo: sequelsOfWrite(pool, want) }] : [];
+  const steps = [...first, ...planPruning(pool)];
   if (!group) {
     const source = writing ? next : newest;
     return source ? [...steps, planNewGroup(pool, zones, source, want.replicas)] : steps;
@@ -120,6 +121,22 @@ async function planPool(
     ...size,
     ...(rollout ? [rollout] : []),
     ...troublesOf(pool, group),
+  ];
+}
+
+/** The group takes up a new template, and the templates that nothing uses any more go. */
+function sequelsOfWrite(pool: Pool, { rollout }: PoolWant): Write[] {
+  const { group, templates, members } = pool;
+  if (!group) return [];
+  const staying = members.filter((member) => !rollout?.outdated.includes(memberIdOf(member)));
+  const used = new Set(staying.map(({ version }) => lastOf(version?.instanceTemplate)));
+  const pruned = new Set(planPruning(pool).map(({ ref }) => ref.name));
+  const spent = [...templates.map(({ template }) => template), ...pool.inherited].filter(
+    ({ name }) => !used.has(name ?? "") && !pruned.has(name ?? ""),
+  );
+  return [
+    ...planSettings(pool, group, nextTemplateOf(pool).ref),
+    ...spent.map(({ selfLink }) => remove(refOf(selfLink))),
   ];
 }
 

@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Kind } from "../../kube/kind.ts";
+import { annotationOf, type KubeObject } from "../../kube/objects.ts";
+import type { Rule } from "../../kube/schema.ts";
+import { schemaOf } from "../check/admission.ts";
+import { isMap, mergePatch, valueAt } from "../values.ts";
+
+/** What `kubectl apply` would make of a stored object. All of it is pure. */
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  fieldsV1?: unknown;
+}
+
+/** A field set as a tree of plain names. */
+function namesIn(fields: unknown): unknown {
+  const entries = Object.entries(isMap(fields) ? fields : {})
+    .filter(([key]) => key.startsWith("f:"))
+    .map(([key, child]) => [key.slice(2), namesIn(child)]);
+  return entries.length > 0 ? Object.fromEntries(entries) : true;
+}
+
+/** What was applied last, by kubectl or, on the server's side, by anyone but Cluster API. */
+function formerlyApplied(stored: KubeObject): unknown {
+  const recorded = annotationOf(stored, LAST_APPLIED);
+  if (recorded) return JSON.parse(recorded);
+  return ((stored.metadata.managedFields ?? []) as ManagedFields[])
+    .filter(({ operation, manager }) => operation === "Apply" && !manager?.startsWith("capi"))
+    .reduce<unknown>((all, { fieldsV1 }) => mergePatch(all, namesIn(fieldsV1)), {});
+}
+
+/** A merge patch that removes the fields of `former` that `given` no longer has. */
+function removals(former: unknown, given: unknown): Record<string, unknown> {
+  const entries = Object.entries(isMap(former) ? former : {}).flatMap(
+    ([name, value]): unknown[][] => {
+      const kept = valueAt(given, [name]);
+      if (kept === undefined) return [[name, null]];
+      return isMap(kept) ? [[name, removals(value, kept)]] : [];
+    },
+  );
+  return Object.fromEntries(entries);
+}
+
+export function applied(stored: KubeObject, given: KubeObject): KubeObject {
+  const { labels, annotations } = given.metadata;
+  const { status: _, ...body } = given as KubeObject & { status?: unknown };
+  const patch = { ...body, metadata: { labels: labels ?? {}, annotations: annotations ?? {} } };
+  const kept = { ...patch, status: true, metadata: { ...stored.metadata, ...patch.metadata } };
+  const pruned = mergePatch(stored, removals(formerlyApplied(stored), kept));
+  return mergePatch(pruned, patch) as KubeObject;
+}
+
+/** The dotted paths at which two values differ. */
+export function differences(before: unknown, after: unknown, path: string[] = []): string[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  if (!isMap(before) || !isMap(after)) return [path.join(".")];
+  return Object.keys({ ...before, ...after }).flatMap((name) =>
+    differences(before[name], after[name], [...path, name]),
+  );
+}
+
+/** Why the API server would refuse to change one spec into another. */
+export function refusalsOf(kind: Kind, before: unknown, after: unknown): string[] {
+  const differs = (field: string): boolean =>
+    differences(valueAt(before, field.split(".")), valueAt(after, field.split("."))).length > 0;
+  if (kind.kind.endsWith("Template")) {
+    return differs("template.spec") ? ["a template cannot be changed: give it a new name"] : [];
+  }
+  // Those that `unchanged` writes.
+  const rules = (schemaOf(kind)["x-kubernetes-validations"] ?? []) as Rule[];
+  return rules.flatMap(({ rule, message }) => {
+    const field = /^(\S+) cannot be changed:/.exec(message)?.[1];
+    const once = /^!has\(oldSelf\.([\w.]+)\) \|\|/.exec(rule)?.[1];
+    const inForce = once === undefined || valueAt(before, once.split(".")) !== undefined;
+    return field && inForce && differs(field) ? `spec.${message}` : [];
+  });
+}

@@ -1,0 +1,174 @@
+import { describe, expect, test } from "vitest";
+import { clusters, machinePools } from "../../../src/capi/core.ts";
+import { planAllClusters } from "../../../src/inspect/plan/plan.ts";
+import { exitCodeOf, type PlanReport, renderPlan } from "../../../src/inspect/plan/report.ts";
+import { plain } from "../../../src/inspect/terminal.ts";
+import { type Resource, secrets } from "../../../src/kube/objects.ts";
+import { events } from "../../../src/runtime/events.ts";
+import { joinData } from "../../sandbox/capi/bootstrap-data.ts";
+import { apply } from "../../sandbox/kubernetes.ts";
+import { CLOUDS } from "../../support/clouds.ts";
+import { CLUSTER, gcpCluster, gcpWorld } from "../../support/gcp-world.ts";
+import { byoMachine, hostWorld } from "../../support/host-world.ts";
+import { adminKubeconfig, keelson, manifest, plannerOf, planOf } from "../../support/tools.ts";
+import { MINUTE, type World } from "../../support/world.ts";
+
+const objectsIn = (report: PlanReport) => report.clusters.flatMap(({ objects }) => objects);
+const summariesIn = (report: PlanReport) =>
+  objectsIn(report).flatMap(({ changes }) => changes.map(({ summary }) => summary));
+const refTo = ({ group, kind }: Resource, name: string) => ({ apiGroup: group, kind, name });
+
+/** Each change that the manager has made, from its log, which unlike Events drops no repeat. */
+const appliedIn = (world: World): string[] =>
+  world.logs
+    .map((line) => JSON.parse(line))
+    .flatMap(({ reason, msg }) => (reason === "Applied" ? msg : []));
+
+async function everythingIn(world: World) {
+  const kinds = [clusters, machinePools, secrets, events];
+  return [await world.infraObjects(), await Promise.all(kinds.map((kind) => world.list(kind)))];
+}
+
+describe.each(CLOUDS)("on $name", ({ name, start }) => {
+  test("plan lists exactly what the manager then does, and writes nothing", async () => {
+    const cloud = await start();
+    const { world, specs, poolChange } = cloud;
+    const { cluster, machine } = world.provider;
+    const pool = world.provider.pool!;
+    const preview = async (...objects: object[]) => {
+      const before = [cloud.writes(), await everythingIn(world)];
+      const report = await planOf(world, ...objects);
+      expect([cloud.writes(), await everythingIn(world)]).toEqual(before);
+      return report;
+    };
+    const expectDone = async (report: PlanReport, edit: () => Promise<unknown>) => {
+      const { length } = appliedIn(world);
+      await edit();
+      await world.untilReady(cluster, "demo");
+      if (await world.get(pool, "pool")) await world.untilReady(pool, "pool");
+      await world.advance(MINUTE / 4);
+      // The log adds the id of what was made.
+      const done = appliedIn(world)
+        .slice(length)
+        .map((line) => line.replace(/: \S+$/, ""));
+      expect(summariesIn(report).toSorted()).toEqual(done.toSorted());
+      expect([exitCodeOf(report), exitCodeOf(await preview())]).toEqual([2, 0]);
+    };
+
+    const fresh = await preview(
+      manifest(clusters, "demo", { spec: { infrastructureRef: refTo(cluster, "demo") } }),
+      manifest(cluster, "demo", { spec: specs.cluster }),
+      { ...manifest(clusters, "md", { spec: { clusterName: "demo" } }), kind: "MachineDeployment" },
+    );
+    expect(renderPlan(fresh, plain)).toMatch(/\+ create [^]*md\n +not known yet: its Machines/);
+    await world.addCluster(specs.cluster);
+    await world.addMachine("m", specs.machine);
+    await world.addPool("pool", specs.pool, { replicas: 1 });
+    await world.untilReady(pool, "pool");
+    await world.untilReady(machine, "m");
+
+    const tags = {
+      spec: { [name === "AWS" ? "additionalTags" : "additionalLabels"]: { team: "a" } },
+    };
+    const tagged = await preview(manifest(cluster, "demo", tags));
+    await expectDone(tagged, () => world.patch(cluster, "demo", tags));
+
+    const resized = await preview(manifest(pool, "pool", { spec: poolChange.spec }));
+    const instances = (await world.get(pool, "pool")).spec.providerIDList;
+    expect(objectsIn(resized)).toMatchObject([
+      { replaces: { cause: "instanceType changed", instances } },
+    ]);
+    await expectDone(resized, () => world.patch(pool, "pool", { spec: poolChange.spec }));
+
+    const value = joinData();
+    const rotated = await preview(manifest(secrets, "pool", { stringData: { value } }));
+    expect(renderPlan(rotated, plain)).toContain("No node is replaced");
+    await expectDone(rotated, () => world.setData("pool", value));
+
+    const blank = await preview(manifest(secrets, "pool", { stringData: { value: " " } }));
+    expect([exitCodeOf(blank), summariesIn(blank)]).toEqual([1, []]);
+    const fixed = await preview(manifest(machine, "m", { spec: { instanceType: "other" } }));
+    expect(renderPlan(fixed, plain)).toContain("would refuse this: spec.instanceType cannot be");
+  });
+});
+
+test("a host that would be claimed is named, and stays free", async () => {
+  const world = await hostWorld();
+  const server = await world.addServer();
+  await world.quiet();
+  await world.stop();
+  await world.addWorker("w");
+  expect(summariesIn(await planOf(world))).toEqual([`claim host ${server.name}`]);
+  expect((await world.hostOf(server)).spec.bootstrapSecret).toBeUndefined();
+  expect((await world.get(byoMachine, "w")).metadata.finalizers).toBeUndefined();
+});
+
+test("--all-clusters plans paused clusters, and names what is in the way of a takeover", async () => {
+  const { world, gce, record } = await gcpWorld();
+  const { client, namespace } = world;
+  await world.stop();
+  await world.addCluster(CLUSTER, { paused: true });
+  const managed = {
+    eks: "AWSManagedControlPlane",
+    rosa: "ROSAControlPlane",
+    gke: "GCPManagedControlPlane",
+  };
+  for (const [name, kind] of Object.entries(managed)) {
+    await world.create(clusters, name, { spec: { controlPlaneRef: { kind, name } } });
+  }
+  await apply(client, {
+    apiVersion: "infrastructure.cluster.x-k8s.io/v1beta2",
+    kind: "AWSMachineTemplate",
+    metadata: { namespace, name: "old" },
+    spec: { template: { spec: { instanceType: "t3.large", cloudInit: { secretPrefix: "p" } } } },
+  });
+  const deployments = { group: "apps", version: "v1", kind: "Deployment", plural: "deployments" };
+  const labels = { app: "upstream" };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name: "manager", image: "none" }] },
+  };
+  for (const [name, replicas] of [
+    ["capg-controller-manager", 1],
+    ["capa-controller-manager", 0],
+  ] as const) {
+    await world.create(deployments, name, {
+      spec: { replicas, selector: { matchLabels: labels }, template },
+    });
+  }
+
+  const { writes } = record();
+  const flags = [
+    `--kubeconfig=${adminKubeconfig()}`,
+    `-n${namespace}`,
+    `--gcp-endpoint=${gce.url}`,
+  ];
+  const all = keelson("plan", "--all-clusters", ...flags);
+  const one = keelson("plan", "demo", "-o", "json", ...flags);
+  expect(await all.exited, all.output).toBe(1);
+  for (const line of [
+    "planned as if it were resumed",
+    "+ create network net",
+    `${namespace}/eks is on EKS`,
+    `${namespace}/rosa is on ROSA`,
+    `${namespace}/gke is on GKE`,
+    "old: spec.template.spec.cloudInit.secretPrefix is not implemented",
+    `CAPG still runs, as Deployment ${namespace}/capg-controller-manager`,
+  ]) {
+    expect(all.output).toContain(line);
+  }
+  expect(all.output).not.toContain(`${namespace}/capa-controller-manager`);
+  expect(await one.exited, one.output).toBe(2);
+  expect([summariesIn(JSON.parse(one.output)), writes()]).toEqual([
+    expect.arrayContaining(["create network net"]),
+    [],
+  ]);
+
+  // As before our CRDs are installed: kinds that the API server has never heard of.
+  const absent = { ...gcpCluster, kind: "AbsentIdentity", plural: "absentidentities" };
+  const providers = [
+    { ...world.provider, kinds: [absent], pool: { ...absent, kind: "AbsentPool" } },
+  ];
+  const report = await planAllClusters({ ...plannerOf(world), providers }, namespace);
+  expect(summariesIn(report)).toContain("create network net");
+});
