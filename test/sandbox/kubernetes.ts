@@ -14,6 +14,9 @@ export interface Access {
   token: string;
 }
 
+/** Trades a few hundred megabytes for the time that the API server spends collecting garbage. */
+const THRIFTY = { GOGC: "400" };
+
 export function writeKubeconfig({ server, caFile, token }: Access, namespace = "default") {
   const path = join(scratchFolder(), "kubeconfig");
   const config = {
@@ -89,23 +92,28 @@ export async function startKubernetes(
   const clientCa = await newClientCa(folder);
   const client = clientFor(admin);
   const startApiServer = async () => {
-    const program = new Program(programs["kube-apiserver"], [
-      `--etcd-servers=${etcdUrl}`,
-      `--cert-dir=${folder}`,
-      "--bind-address=127.0.0.1",
-      "--advertise-address=127.0.0.1",
-      `--secure-port=${securePort}`,
-      `--token-auth-file=${tokens}`,
-      `--client-ca-file=${clientCa.cert}`,
-      "--enable-bootstrap-token-auth",
-      "--authorization-mode=RBAC",
-      "--service-account-issuer=https://sandbox.invalid",
-      `--service-account-key-file=${signingKey}`,
-      `--service-account-signing-key-file=${signingKey}`,
-      "--service-cluster-ip-range=10.96.0.0/24",
-      "--endpoint-reconciler-type=none",
-      ...args,
-    ]);
+    const program = new Program(
+      programs["kube-apiserver"],
+      [
+        `--etcd-servers=${etcdUrl}`,
+        `--cert-dir=${folder}`,
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        `--secure-port=${securePort}`,
+        `--token-auth-file=${tokens}`,
+        `--client-ca-file=${clientCa.cert}`,
+        "--enable-bootstrap-token-auth",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://sandbox.invalid",
+        `--service-account-key-file=${signingKey}`,
+        `--service-account-signing-key-file=${signingKey}`,
+        "--service-cluster-ip-range=10.96.0.0/24",
+        "--endpoint-reconciler-type=none",
+        "--enable-priority-and-fairness=false",
+        ...args,
+      ],
+      THRIFTY,
+    );
     // The body of /readyz is not JSON, so reaching the parser means that the status was 200.
     await program.until(() =>
       client

@@ -37,8 +37,9 @@ function locateAll<Name extends string>(names: readonly Name[], folders: string[
 }
 
 /** Runs a program whose progress the user should see. */
-export async function runAloud(program: string, args: string[], cwd?: string) {
-  const [code] = await once(spawn(program, args, { cwd, stdio: ["ignore", 2, 2] }), "exit");
+export async function runAloud(program: string, args: string[], cwd?: string, extra: object = {}) {
+  const env = { ...process.env, ...extra };
+  const [code] = await once(spawn(program, args, { cwd, env, stdio: ["ignore", 2, 2] }), "exit");
   if (code !== 0) throw new Error(`${program} ${args[0]} failed.`);
 }
 

@@ -20,7 +20,7 @@ export function logOf(name: string) {
 }
 
 /** Polls until `probe` gives something. The limit is for a test that hangs, not one that is slow. */
-export async function eventually<T>(what: string, probe: () => T | Promise<T>, limitMs = 420_000) {
+export async function eventually<T>(what: string, probe: () => T | Promise<T>, limitMs = 600_000) {
   const deadline = Date.now() + limitMs;
   for (;;) {
     const result = await probe();

@@ -6,6 +6,8 @@ import { findCloudInit } from "./cloud-init.ts";
 import { findContainerd } from "./real-host.ts";
 
 const MODULE = "sigs.k8s.io/cluster-api";
+/** Without debugging information, which is slow to write. */
+const QUICK_BUILD = ["-gcflags=all=-dwarf=false", "-ldflags=-s -w"];
 const PINNED_IN = join(import.meta.dirname, "../capi");
 
 /** Cluster API's managers, by the name that clusterctl gives each. */
@@ -31,7 +33,12 @@ async function pinnedCapi(kustomize: string) {
   await fill(async () => {
     const { go } = await condaPrograms(["go-nocgo=1.26.3"], ["go"]);
     const build = (name: string, source: string) =>
-      runAloud(go, ["build", "-o", join(folder, name), MODULE + source], PINNED_IN);
+      runAloud(
+        go,
+        ["build", ...QUICK_BUILD, "-o", join(folder, name), MODULE + source],
+        PINNED_IN,
+        { GOGC: "400" },
+      );
     console.error(`Building ${MODULE} into ${folder} (once; a few minutes).`);
     await build("clusterctl", "/cmd/clusterctl");
     const listing = ["list", "-m", "-f", "{{.Dir}}", MODULE];

@@ -1,16 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inject } from "vitest";
 import { parseAllDocuments } from "yaml";
 import type { KubeClient } from "../../../src/kube/client.ts";
 import { type Resource, secrets } from "../../../src/kube/objects.ts";
 import { type Access, apply, clientFor, writeKubeconfig } from "../../sandbox/kubernetes.ts";
-import { Program, scratchFolder } from "../../sandbox/processes.ts";
+import { Program } from "../../sandbox/processes.ts";
 import { ROOT } from "../../sandbox/sandbox.ts";
 import { servingCertificate } from "./certificates.ts";
 import { clusterctl } from "./clusterctl.ts";
-import { logOf, run } from "./commands.ts";
+import { logOf } from "./commands.ts";
 import { containerOf } from "./deployments.ts";
 
 export const CLUSTER = "demo";
@@ -74,17 +74,11 @@ export class Project {
   }
 
   /** As a GitOps tool applies: server-side, and winning every conflict. */
-  async apply(objects: object[]) {
-    const file = join(scratchFolder(), "objects.json");
-    writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
-    await this.kubectl(
-      "apply",
-      "--server-side",
-      "--force-conflicts",
-      "--field-manager=gitops",
-      "-f",
-      file,
-    );
+  async apply(objects: any[]) {
+    for (const object of objects) {
+      const metadata = { namespace: this.namespace, ...object.metadata };
+      await apply(this.client, { ...object, metadata }, { fieldManager: "gitops" });
+    }
   }
 
   /** What a control plane with an external etcd needs beside it. They need only parse. */
@@ -96,10 +90,6 @@ export class Project {
       const data = { "tls.crt": readFileSync(cert, "base64"), ...withKey };
       await apply(this.client, { apiVersion: "v1", kind: secrets.kind, metadata, data });
     }
-  }
-
-  kubectl(...args: string[]) {
-    return run(this.rig.programs.kubectl, args, { KUBECONFIG: this.kubeconfig });
   }
 
   list(resource: Resource<any>): Promise<any[]> {
