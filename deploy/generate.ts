@@ -9,6 +9,7 @@ import { awsProvider } from "../providers/aws/provider.ts";
 import { byohProvider } from "../providers/byoh/provider.ts";
 import { gcpProvider } from "../providers/gcp/provider.ts";
 import { awsCompatibility } from "./aws-compatibility.ts";
+import { fieldReference, runbook } from "./pages.ts";
 
 /** Writes what follows from the providers' kinds or, with --check, fails if it is out of date. */
 
@@ -45,18 +46,23 @@ function filesOf(name: string, { kinds }: Pick<Provider, "kinds">): [path: strin
 }
 
 const wanted = new Map(Object.entries(PROVIDERS).flatMap(([name, each]) => filesOf(name, each)));
-const AWS_PAGE = join(import.meta.dirname, "../docs/aws-compatibility.md");
-wanted.set(AWS_PAGE, await awsCompatibility(AWS_PAGE));
+const allKinds = Object.values(PROVIDERS).flatMap(({ kinds }) => kinds);
+const PAGES: Record<string, (path: string) => Promise<string>> = {
+  "aws-compatibility.md": awsCompatibility,
+  "fields.md": (path) => fieldReference(path, allKinds),
+  "runbook.md": runbook,
+};
+for (const [name, write] of Object.entries(PAGES)) {
+  const path = join(import.meta.dirname, "../docs", name);
+  wanted.set(path, await write(path));
+}
 
 if (process.argv.includes("--check")) {
-  const present = new Map(
-    readdirSync(ROOT, { recursive: true, encoding: "utf8" })
-      .filter((file) => file.endsWith(".yaml"))
-      .map((file) => [join(ROOT, file), readFileSync(join(ROOT, file), "utf8")]),
-  );
-  if (existsSync(AWS_PAGE)) present.set(AWS_PAGE, readFileSync(AWS_PAGE, "utf8"));
-  for (const path of new Set([...wanted.keys(), ...present.keys()])) {
-    if (wanted.get(path) === present.get(path)) continue;
+  const present = readdirSync(ROOT, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".yaml"))
+    .map((file) => join(ROOT, file));
+  for (const path of new Set([...wanted.keys(), ...present])) {
+    if (existsSync(path) && wanted.get(path) === readFileSync(path, "utf8")) continue;
     process.stderr.write(`${path} is out of date: run npm run generate\n`);
     process.exitCode = 1;
   }

@@ -35,9 +35,13 @@ export const conditions = z.array(
 );
 
 const provisioning = {
-  ready: z.boolean(),
-  initialization: fields({ provisioned: z.boolean() }),
-  conditions,
+  ready: z.boolean().describe("For readers of Cluster API's older contract."),
+  initialization: fields({ provisioned: z.boolean() }).describe(
+    "Tells Cluster API that it may go on.",
+  ),
+  conditions: conditions.describe(
+    "What it waits for. `keelson explain` gives advice on each reason.",
+  ),
 };
 
 const neverSet = "Never set by Keelson: failures are reported as conditions.";
@@ -86,6 +90,16 @@ export function columnsWith(...own: Column[]): Column[] {
   ];
 }
 
+/** A template shows those of these fields that its kind has. */
+const TEMPLATE_COLUMNS = { region: "Region", project: "Project", instanceType: "Type" };
+
+function columnsOfTemplate(spec: z.ZodType): Column[] {
+  const own = Object.entries(TEMPLATE_COLUMNS)
+    .filter(([field]) => spec instanceof z.ZodObject && field in spec.shape)
+    .map(([field, name]) => ({ name, jsonPath: `.spec.template.spec.${field}` }));
+  return [{ name: "Owner", jsonPath: ".metadata.ownerReferences[0].name" }, ...own];
+}
+
 /** `spec` is given apart from the kind's own, whose rules about updates a template must not have. */
 export function templateOf<Spec>(
   kind: Kind<Spec>,
@@ -100,6 +114,7 @@ export function templateOf<Spec>(
     plural: `${kind.kind.toLowerCase()}templates`,
     description: `A template from which Cluster API makes ${kind.kind} objects.`,
     labels: kind.labels,
+    columns: columnsOfTemplate(spec),
     spec: z.object({ template: z.object({ metadata: metadata.optional(), spec }) }),
     rules: ({ template }) =>
       (kind.rules?.(template.spec) ?? []).map((finding) => ({

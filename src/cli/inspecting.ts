@@ -41,7 +41,7 @@ export function withFiles(command: Command): Command {
     .option(
       "-f, --filename <path>",
       "a file, a folder, or - for standard input; repeatable",
-      (path, earlier: string[] = []) => [...earlier, path],
+      (path, earlier?: string[]) => [...(earlier ?? []), path],
     )
     .option("-R, --recursive", "also read the folders in a folder");
 }

@@ -17,7 +17,9 @@ export const adminKubeconfig = () => writeKubeconfig(inject("sandbox").admin);
 /** The built command. */
 export function keelson(...args: string[]) {
   const program = new Program(process.execPath, [join(ROOT, "dist/keelson.js"), ...args]);
-  onTestFinished(async () => void (await program.stop()));
+  onTestFinished(async () => {
+    await program.stop();
+  });
   return program;
 }
 

@@ -110,6 +110,14 @@ test.each(["aws", "gcp", "byoh"])("the template for %s passes once it is filled 
   expect(said(template)).toContainEqual(expect.stringContaining("${CLUSTER_NAME}"));
 });
 
+test("a cluster's template may leave to a ClusterClass's patches what a cluster may not", () => {
+  const header = "apiVersion: infrastructure.cluster.x-k8s.io/v1beta2\nmetadata: { name: a }";
+  expect(said(`${header}\nkind: AWSClusterTemplate\nspec: { template: { spec: {} } }`)).toEqual([]);
+  expect(said(`${header}\nkind: AWSCluster\nspec: {}`)).toEqual([
+    expect.stringContaining("spec.region"),
+  ]);
+});
+
 test("references reach across the files of a folder, and with -R into its folders", async () => {
   const folder = scratchFolder();
   const [cluster, infrastructure] = GOOD.split("---\n");

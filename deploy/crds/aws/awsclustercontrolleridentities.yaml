@@ -23,6 +23,9 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Allowed
+          jsonPath: .spec.allowedNamespaces
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp

@@ -23,6 +23,12 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Role
+          jsonPath: .spec.roleARN
+        - type: string
+          name: Allowed
+          jsonPath: .spec.allowedNamespaces
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -75,6 +81,7 @@ spec:
                       x-kubernetes-map-type: atomic
                 roleARN:
                   type: string
+                  description: The role to assume.
                 sessionName:
                   type: string
                   description: "`keelson` unless given."
@@ -86,6 +93,7 @@ spec:
                   description: An hour unless given.
                 externalID:
                   type: string
+                  description: For a role whose trust policy asks for one.
                 inlinePolicy:
                   type: string
                   description: A session policy, as JSON.

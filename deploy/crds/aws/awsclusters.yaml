@@ -603,6 +603,7 @@ spec:
                       additionalProperties:
                         type: string
                       description: Existing groups by role, which are used as they are.
+                  description: "The VPC, subnets and security groups: made by Keelson, or named by their ids."
                 imageLookupFormat:
                   type: string
                   description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.
@@ -879,6 +880,7 @@ spec:
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -904,6 +906,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureDomains:
                   x-kubernetes-preserve-unknown-fields: true
                   description: A list of {name, controlPlane}.

@@ -23,6 +23,12 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Secret
+          jsonPath: .spec.secretRef
+        - type: string
+          name: Allowed
+          jsonPath: .spec.allowedNamespaces
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp

@@ -22,6 +22,12 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Owner
+          jsonPath: .metadata.ownerReferences[0].name
+        - type: string
+          name: Region
+          jsonPath: .spec.template.spec.region
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -603,6 +609,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: Existing groups by role, which are used as they are.
+                          description: "The VPC, subnets and security groups: made by Keelson, or named by their ids."
                         imageLookupFormat:
                           type: string
                           description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.

@@ -64,11 +64,13 @@ spec:
               properties:
                 minSize:
                   default: 1
+                  description: The group's least size.
                   type: integer
                   minimum: 0
                   format: int32
                 maxSize:
                   default: 1
+                  description: The group's greatest size.
                   type: integer
                   minimum: 1
                   format: int32
@@ -92,6 +94,7 @@ spec:
                             - AmazonLinux2023
                             - AmazonLinux2023GPU
                           description: Not implemented by Keelson.
+                      description: The image. Without an id, it is looked up for the Kubernetes version.
                     imageLookupFormat:
                       type: string
                       description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.
@@ -132,6 +135,7 @@ spec:
                           type: string
                       required:
                         - size
+                      description: The boot volume; as the image has it unless given.
                     nonRootVolumes:
                       type: array
                       items:
@@ -159,6 +163,7 @@ spec:
                             type: string
                         required:
                           - size
+                      description: Further EBS volumes, each with a deviceName.
                     additionalSecurityGroups:
                       type: array
                       items:
@@ -181,6 +186,7 @@ spec:
                                 - name
                                 - values
                             description: EC2 Describe filters.
+                      description: Security groups besides the cluster's, by id or by filters.
                     instanceMetadataOptions:
                       type: object
                       properties:
@@ -214,6 +220,7 @@ spec:
                           enum:
                             - enabled
                             - disabled
+                      description: Access to the instance metadata service.
                     privateDnsName:
                       type: object
                       properties:
@@ -226,8 +233,10 @@ spec:
                           enum:
                             - ip-name
                             - resource-name
+                      description: The form of the hostname, and its DNS records.
                     capacityReservationId:
                       type: string
+                      description: The capacity reservation to launch into.
                     capacityReservationPreference:
                       type: string
                       enum:
@@ -235,12 +244,14 @@ spec:
                         - None
                         - CapacityReservationsOnly
                         - Open
+                      description: Whether capacity reservations are used.
                     marketType:
                       type: string
                       enum:
                         - OnDemand
                         - Spot
                         - CapacityBlock
+                      description: How the instance is bought.
                     spotMarketOptions:
                       type: object
                       properties:
@@ -321,8 +332,10 @@ spec:
                       minimum: 100
                       maximum: 200
                       format: int64
+                  description: Whether and how fast outdated instances are replaced.
                 capacityRebalance:
                   type: boolean
+                  description: Replaces Spot instances that are at risk of interruption.
                 defaultCoolDown:
                   type: string
                   description: A duration; 5m unless given.
@@ -406,6 +419,7 @@ spec:
                     required:
                       - name
                       - lifecycleTransition
+                  description: The group's lifecycle hooks.
                 mixedInstancesPolicy:
                   type: object
                   properties:
@@ -470,6 +484,7 @@ spec:
                           type: boolean
                         terminate:
                           type: boolean
+                  description: Auto Scaling processes to suspend.
               required:
                 - awsLaunchTemplate
               x-kubernetes-validations:
@@ -486,6 +501,7 @@ spec:
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -511,6 +527,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureReason:
                   type: string
                   description: "Never set by Keelson: failures are reported as conditions."

@@ -77,6 +77,7 @@ spec:
                         - AmazonLinux2023
                         - AmazonLinux2023GPU
                       description: Not implemented by Keelson.
+                  description: The image. Without an id, it is looked up for the Kubernetes version.
                 imageLookupFormat:
                   type: string
                   description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.
@@ -117,6 +118,7 @@ spec:
                       type: string
                   required:
                     - size
+                  description: The boot volume; as the image has it unless given.
                 nonRootVolumes:
                   type: array
                   items:
@@ -144,6 +146,7 @@ spec:
                         type: string
                     required:
                       - size
+                  description: Further EBS volumes, each with a deviceName.
                 additionalSecurityGroups:
                   type: array
                   items:
@@ -166,6 +169,7 @@ spec:
                             - name
                             - values
                         description: EC2 Describe filters.
+                  description: Security groups besides the cluster's, by id or by filters.
                 instanceMetadataOptions:
                   type: object
                   properties:
@@ -199,6 +203,7 @@ spec:
                       enum:
                         - enabled
                         - disabled
+                  description: Access to the instance metadata service.
                 privateDnsName:
                   type: object
                   properties:
@@ -211,8 +216,10 @@ spec:
                       enum:
                         - ip-name
                         - resource-name
+                  description: The form of the hostname, and its DNS records.
                 capacityReservationId:
                   type: string
+                  description: The capacity reservation to launch into.
                 capacityReservationPreference:
                   type: string
                   enum:
@@ -220,12 +227,14 @@ spec:
                     - None
                     - CapacityReservationsOnly
                     - Open
+                  description: Whether capacity reservations are used.
                 marketType:
                   type: string
                   enum:
                     - OnDemand
                     - Spot
                     - CapacityBlock
+                  description: How the instance is bought.
                 spotMarketOptions:
                   type: object
                   properties:
@@ -515,11 +524,13 @@ spec:
               properties:
                 ready:
                   type: boolean
+                  description: For readers of Cluster API's older contract.
                 initialization:
                   type: object
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -545,6 +556,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureReason:
                   type: string
                   description: "Never set by Keelson: failures are reported as conditions."

@@ -24,6 +24,12 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - type: string
+          name: Owner
+          jsonPath: .metadata.ownerReferences[0].name
+        - type: string
+          name: Type
+          jsonPath: .spec.template.spec.instanceType
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -75,6 +81,7 @@ spec:
                                 - AmazonLinux2023
                                 - AmazonLinux2023GPU
                               description: Not implemented by Keelson.
+                          description: The image. Without an id, it is looked up for the Kubernetes version.
                         imageLookupFormat:
                           type: string
                           description: An AMI name, with {{.BaseOS}}, {{.K8sVersion}}, * and ?.
@@ -115,6 +122,7 @@ spec:
                               type: string
                           required:
                             - size
+                          description: The boot volume; as the image has it unless given.
                         nonRootVolumes:
                           type: array
                           items:
@@ -142,6 +150,7 @@ spec:
                                 type: string
                             required:
                               - size
+                          description: Further EBS volumes, each with a deviceName.
                         additionalSecurityGroups:
                           type: array
                           items:
@@ -164,6 +173,7 @@ spec:
                                     - name
                                     - values
                                 description: EC2 Describe filters.
+                          description: Security groups besides the cluster's, by id or by filters.
                         instanceMetadataOptions:
                           type: object
                           properties:
@@ -197,6 +207,7 @@ spec:
                               enum:
                                 - enabled
                                 - disabled
+                          description: Access to the instance metadata service.
                         privateDnsName:
                           type: object
                           properties:
@@ -209,8 +220,10 @@ spec:
                               enum:
                                 - ip-name
                                 - resource-name
+                          description: The form of the hostname, and its DNS records.
                         capacityReservationId:
                           type: string
+                          description: The capacity reservation to launch into.
                         capacityReservationPreference:
                           type: string
                           enum:
@@ -218,12 +231,14 @@ spec:
                             - None
                             - CapacityReservationsOnly
                             - Open
+                          description: Whether capacity reservations are used.
                         marketType:
                           type: string
                           enum:
                             - OnDemand
                             - Spot
                             - CapacityBlock
+                          description: How the instance is bought.
                         spotMarketOptions:
                           type: object
                           properties:

@@ -81,11 +81,13 @@ spec:
               properties:
                 ready:
                   type: boolean
+                  description: For readers of Cluster API's older contract.
                 initialization:
                   type: object
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -111,6 +113,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureDomains:
                   x-kubernetes-preserve-unknown-fields: true
                   description: A list of {name, controlPlane}.

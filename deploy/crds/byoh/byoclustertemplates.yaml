@@ -22,6 +22,9 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Owner
+          jsonPath: .metadata.ownerReferences[0].name
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp

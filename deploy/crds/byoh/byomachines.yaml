@@ -109,11 +109,13 @@ spec:
               properties:
                 ready:
                   type: boolean
+                  description: For readers of Cluster API's older contract.
                 initialization:
                   type: object
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -139,6 +141,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureReason:
                   type: string
                   description: "Never set by Keelson: failures are reported as conditions."

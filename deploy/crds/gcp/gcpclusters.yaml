@@ -301,6 +301,7 @@ spec:
                                   type: string
                                   maxLength: 63
                                   pattern: ^[a-z0-9]+(-[a-z0-9]+)*$
+                  description: The VPC network, its subnets and its firewall rules.
                 loadBalancer:
                   type: object
                   properties:
@@ -330,6 +331,7 @@ spec:
                           enum:
                             - Regional
                             - Global
+                  description: The load balancers of the API server.
                 serviceEndpoints:
                   type: object
                   properties:
@@ -353,6 +355,7 @@ spec:
                       pattern: ^https:\/\/
                       format: uri
                       description: "Not needed: Keelson calls Compute Engine alone."
+                  description: Other endpoints for Google's APIs.
               required:
                 - project
                 - region
@@ -406,6 +409,7 @@ spec:
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -431,6 +435,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureDomains:
                   x-kubernetes-preserve-unknown-fields: true
                   description: A list of {name, controlPlane}.

@@ -22,6 +22,15 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - type: string
+          name: Owner
+          jsonPath: .metadata.ownerReferences[0].name
+        - type: string
+          name: Region
+          jsonPath: .spec.template.spec.region
+        - type: string
+          name: Project
+          jsonPath: .spec.template.spec.project
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -298,6 +307,7 @@ spec:
                                           type: string
                                           maxLength: 63
                                           pattern: ^[a-z0-9]+(-[a-z0-9]+)*$
+                          description: The VPC network, its subnets and its firewall rules.
                         loadBalancer:
                           type: object
                           properties:
@@ -327,6 +337,7 @@ spec:
                                   enum:
                                     - Regional
                                     - Global
+                          description: The load balancers of the API server.
                         serviceEndpoints:
                           type: object
                           properties:
@@ -350,6 +361,7 @@ spec:
                               pattern: ^https:\/\/
                               format: uri
                               description: "Not needed: Keelson calls Compute Engine alone."
+                          description: Other endpoints for Google's APIs.
                       required:
                         - project
                         - region

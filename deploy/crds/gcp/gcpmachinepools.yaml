@@ -70,8 +70,10 @@ spec:
                   description: The name of a subnet in the cluster's network and region.
                 publicIP:
                   type: boolean
+                  description: Gives the VM an external address.
                 ipForwarding:
                   default: Enabled
+                  description: Lets the VM send and receive packets for other addresses.
                   type: string
                   enum:
                     - Enabled
@@ -115,6 +117,7 @@ spec:
                       maxProperties: 1
                   required:
                     - keyType
+                  description: The key for the boot disk; Google's unless given.
                 additionalDisks:
                   type: array
                   items:
@@ -159,6 +162,7 @@ spec:
                             maxProperties: 1
                         required:
                           - keyType
+                  description: Disks besides the boot disk.
                 additionalLabels:
                   type: object
                   additionalProperties:
@@ -178,10 +182,12 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - key
+                  description: Further instance metadata.
                 additionalNetworkTags:
                   type: array
                   items:
                     type: string
+                  description: Network tags besides the cluster's.
                 resourceManagerTags:
                   type: array
                   items:
@@ -217,16 +223,19 @@ spec:
                   description: The project's default account, with the cloud-platform scope, unless given.
                 preemptible:
                   type: boolean
+                  description: Makes it a preemptible VM.
                 provisioningModel:
                   type: string
                   enum:
                     - Standard
                     - Spot
+                  description: How the VM is bought.
                 onHostMaintenance:
                   type: string
                   enum:
                     - Migrate
                     - Terminate
+                  description: What becomes of the VM when its host is serviced.
                 shieldedInstanceConfig:
                   type: object
                   properties:
@@ -245,6 +254,7 @@ spec:
                       enum:
                         - Enabled
                         - Disabled
+                  description: Secure Boot, the virtual TPM and integrity monitoring.
                 confidentialCompute:
                   type: string
                   enum:
@@ -253,6 +263,7 @@ spec:
                     - AMDEncryptedVirtualization
                     - AMDEncryptedVirtualizationNestedPaging
                     - IntelTrustedDomainExtensions
+                  description: Whether and how the VM's memory is encrypted.
                 guestAccelerators:
                   type: array
                   items:
@@ -263,6 +274,7 @@ spec:
                       count:
                         type: integer
                         format: int64
+                  description: GPUs to attach.
                 providerID:
                   type: string
                   description: "Recorded by Keelson: gce://PROJECT/ZONE-OR-REGION/GROUP."
@@ -284,6 +296,7 @@ spec:
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -309,6 +322,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureReason:
                   type: string
                   description: "Never set by Keelson: failures are reported as conditions."

@@ -71,8 +71,10 @@ spec:
                   description: The name of a subnet in the cluster's network and region.
                 publicIP:
                   type: boolean
+                  description: Gives the VM an external address.
                 ipForwarding:
                   default: Enabled
+                  description: Lets the VM send and receive packets for other addresses.
                   type: string
                   enum:
                     - Enabled
@@ -116,6 +118,7 @@ spec:
                       maxProperties: 1
                   required:
                     - keyType
+                  description: The key for the boot disk; Google's unless given.
                 additionalDisks:
                   type: array
                   items:
@@ -160,6 +163,7 @@ spec:
                             maxProperties: 1
                         required:
                           - keyType
+                  description: Disks besides the boot disk.
                 additionalLabels:
                   type: object
                   additionalProperties:
@@ -179,10 +183,12 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - key
+                  description: Further instance metadata.
                 additionalNetworkTags:
                   type: array
                   items:
                     type: string
+                  description: Network tags besides the cluster's.
                 resourceManagerTags:
                   type: array
                   items:
@@ -218,16 +224,19 @@ spec:
                   description: The project's default account, with the cloud-platform scope, unless given.
                 preemptible:
                   type: boolean
+                  description: Makes it a preemptible VM.
                 provisioningModel:
                   type: string
                   enum:
                     - Standard
                     - Spot
+                  description: How the VM is bought.
                 onHostMaintenance:
                   type: string
                   enum:
                     - Migrate
                     - Terminate
+                  description: What becomes of the VM when its host is serviced.
                 shieldedInstanceConfig:
                   type: object
                   properties:
@@ -246,6 +255,7 @@ spec:
                       enum:
                         - Enabled
                         - Disabled
+                  description: Secure Boot, the virtual TPM and integrity monitoring.
                 confidentialCompute:
                   type: string
                   enum:
@@ -254,6 +264,7 @@ spec:
                     - AMDEncryptedVirtualization
                     - AMDEncryptedVirtualizationNestedPaging
                     - IntelTrustedDomainExtensions
+                  description: Whether and how the VM's memory is encrypted.
                 guestAccelerators:
                   type: array
                   items:
@@ -264,6 +275,7 @@ spec:
                       count:
                         type: integer
                         format: int64
+                  description: GPUs to attach.
                 providerID:
                   type: string
                   description: "Recorded by Keelson: gce://PROJECT/ZONE/NAME."
@@ -280,6 +292,7 @@ spec:
                         type: string
                     required:
                       - ipCidrRange
+                  description: Alias address ranges of the VM's interface.
               required:
                 - instanceType
               x-kubernetes-validations:
@@ -361,11 +374,13 @@ spec:
               properties:
                 ready:
                   type: boolean
+                  description: For readers of Cluster API's older contract.
                 initialization:
                   type: object
                   properties:
                     provisioned:
                       type: boolean
+                  description: Tells Cluster API that it may go on.
                 conditions:
                   type: array
                   items:
@@ -391,6 +406,7 @@ spec:
                       - type
                       - status
                       - lastTransitionTime
+                  description: What it waits for. `keelson explain` gives advice on each reason.
                 failureReason:
                   type: string
                   description: "Never set by Keelson: failures are reported as conditions."

@@ -22,6 +22,12 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - type: string
+          name: Owner
+          jsonPath: .metadata.ownerReferences[0].name
+        - type: string
+          name: Type
+          jsonPath: .spec.template.spec.instanceType
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -69,8 +75,10 @@ spec:
                           description: The name of a subnet in the cluster's network and region.
                         publicIP:
                           type: boolean
+                          description: Gives the VM an external address.
                         ipForwarding:
                           default: Enabled
+                          description: Lets the VM send and receive packets for other addresses.
                           type: string
                           enum:
                             - Enabled
@@ -114,6 +122,7 @@ spec:
                               maxProperties: 1
                           required:
                             - keyType
+                          description: The key for the boot disk; Google's unless given.
                         additionalDisks:
                           type: array
                           items:
@@ -158,6 +167,7 @@ spec:
                                     maxProperties: 1
                                 required:
                                   - keyType
+                          description: Disks besides the boot disk.
                         additionalLabels:
                           type: object
                           additionalProperties:
@@ -177,10 +187,12 @@ spec:
                           x-kubernetes-list-type: map
                           x-kubernetes-list-map-keys:
                             - key
+                          description: Further instance metadata.
                         additionalNetworkTags:
                           type: array
                           items:
                             type: string
+                          description: Network tags besides the cluster's.
                         resourceManagerTags:
                           type: array
                           items:
@@ -216,16 +228,19 @@ spec:
                           description: The project's default account, with the cloud-platform scope, unless given.
                         preemptible:
                           type: boolean
+                          description: Makes it a preemptible VM.
                         provisioningModel:
                           type: string
                           enum:
                             - Standard
                             - Spot
+                          description: How the VM is bought.
                         onHostMaintenance:
                           type: string
                           enum:
                             - Migrate
                             - Terminate
+                          description: What becomes of the VM when its host is serviced.
                         shieldedInstanceConfig:
                           type: object
                           properties:
@@ -244,6 +259,7 @@ spec:
                               enum:
                                 - Enabled
                                 - Disabled
+                          description: Secure Boot, the virtual TPM and integrity monitoring.
                         confidentialCompute:
                           type: string
                           enum:
@@ -252,6 +268,7 @@ spec:
                             - AMDEncryptedVirtualization
                             - AMDEncryptedVirtualizationNestedPaging
                             - IntelTrustedDomainExtensions
+                          description: Whether and how the VM's memory is encrypted.
                         guestAccelerators:
                           type: array
                           items:
@@ -262,6 +279,7 @@ spec:
                               count:
                                 type: integer
                                 format: int64
+                          description: GPUs to attach.
                         providerID:
                           type: string
                           description: "Recorded by Keelson: gce://PROJECT/ZONE/NAME."
@@ -278,6 +296,7 @@ spec:
                                 type: string
                             required:
                               - ipCidrRange
+                          description: Alias address ranges of the VM's interface.
                       required:
                         - instanceType
                   required:

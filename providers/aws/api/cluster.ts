@@ -31,7 +31,9 @@ const spec = fields({
   additionalTags: tags,
   controlPlaneEndpoint: endpoint,
   controlPlaneLoadBalancer: balancer.describe("The balancer in front of the API servers."),
-  network,
+  network: network.describe(
+    "The VPC, subnets and security groups: made by Keelson, or named by their ids.",
+  ),
   ...imageLookup,
   bastion: fields({
     enabled: flag,

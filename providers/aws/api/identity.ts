@@ -18,7 +18,14 @@ export type AllowedNamespaces = z.infer<typeof allowedNamespaces>;
 
 export const MOVE_HIERARCHY = { "clusterctl.cluster.x-k8s.io/move-hierarchy": "" };
 
-const IDENTITY = { ...API, clusterScoped: true, labels: { ...API.labels, ...MOVE_HIERARCHY } };
+const ALLOWED = { name: "Allowed", jsonPath: ".spec.allowedNamespaces" };
+
+const IDENTITY = {
+  ...API,
+  clusterScoped: true,
+  labels: { ...API.labels, ...MOVE_HIERARCHY },
+  columns: [ALLOWED],
+};
 
 export const controllerIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces }> = defineKind({
   ...IDENTITY,
@@ -32,10 +39,10 @@ export const controllerIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces }>
 const role = fields(
   {
     allowedNamespaces,
-    roleARN: text,
+    roleARN: text.describe("The role to assume."),
     sessionName: text.describe("`keelson` unless given."),
     durationSeconds: int32.min(900).max(43_200).describe("An hour unless given."),
-    externalID: text,
+    externalID: text.describe("For a role whose trust policy asks for one."),
     inlinePolicy: text.describe("A session policy, as JSON."),
     policyARNs: strings.describe("Managed session policies."),
     sourceIdentityRef: identityReference.describe(
@@ -54,6 +61,7 @@ export const roleIdentity: Kind<RoleSpec> = defineKind({
   plural: "awsclusterroleidentities",
   shortNames: ["awsri"],
   description: "An IAM role to assume, and the namespaces that may use it.",
+  columns: [{ name: "Role", jsonPath: ".spec.roleARN" }, ALLOWED],
   spec: role,
   rules: ({ roleARN }) =>
     when(!ROLE_ARN.test(roleARN), "spec.roleARN", "must be arn:PARTITION:iam::ACCOUNT:role/NAME"),
@@ -66,6 +74,7 @@ export const staticIdentity: Kind<{ allowedNamespaces?: AllowedNamespaces; secre
     plural: "awsclusterstaticidentities",
     shortNames: ["awssi"],
     description: "Access keys in a Secret, and the namespaces that may use them.",
+    columns: [{ name: "Secret", jsonPath: ".spec.secretRef" }, ALLOWED],
     spec: fields(
       {
         allowedNamespaces,

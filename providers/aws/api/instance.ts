@@ -35,28 +35,32 @@ export const instanceFields = {
     eksLookupType: unsupported(
       z.enum(["AmazonLinux", "AmazonLinuxGPU", "AmazonLinux2023", "AmazonLinux2023GPU"]),
     ),
-  }),
+  }).describe("The image. Without an id, it is looked up for the Kubernetes version."),
   ...imageLookup,
   iamInstanceProfile: text.describe("The name of an instance profile."),
   sshKeyName: text.describe('The name of a key pair; "" for no key.'),
-  rootVolume: volume,
-  nonRootVolumes: z.array(volume),
-  additionalSecurityGroups: z.array(resourceReference),
+  rootVolume: volume.describe("The boot volume; as the image has it unless given."),
+  nonRootVolumes: z.array(volume).describe("Further EBS volumes, each with a deviceName."),
+  additionalSecurityGroups: z
+    .array(resourceReference)
+    .describe("Security groups besides the cluster's, by id or by filters."),
   instanceMetadataOptions: fields({
     httpEndpoint: toggle.default("enabled"),
     httpProtocolIpv6: toggle.default("disabled"),
     httpPutResponseHopLimit: int64.min(1).max(64).default(1),
     httpTokens: z.enum(["optional", "required"]).default("optional"),
     instanceMetadataTags: toggle.default("disabled"),
-  }),
+  }).describe("Access to the instance metadata service."),
   privateDnsName: fields({
     enableResourceNameDnsAAAARecord: flag,
     enableResourceNameDnsARecord: flag,
     hostnameType,
-  }),
-  capacityReservationId: text,
-  capacityReservationPreference: z.enum(["", "None", "CapacityReservationsOnly", "Open"]),
-  marketType: z.enum(["OnDemand", "Spot", "CapacityBlock"]),
+  }).describe("The form of the hostname, and its DNS records."),
+  capacityReservationId: text.describe("The capacity reservation to launch into."),
+  capacityReservationPreference: z
+    .enum(["", "None", "CapacityReservationsOnly", "Open"])
+    .describe("Whether capacity reservations are used."),
+  marketType: z.enum(["OnDemand", "Spot", "CapacityBlock"]).describe("How the instance is bought."),
   spotMarketOptions: fields({
     maxPrice: text.describe("In dollars an hour; the on-demand price unless given."),
   }).describe("Makes it a spot instance."),

@@ -64,8 +64,8 @@ const suspendProcesses = fields({
 
 const spec = fields(
   {
-    minSize: int32.min(0).default(1),
-    maxSize: int32.min(1).default(1),
+    minSize: int32.min(0).default(1).describe("The group's least size."),
+    maxSize: int32.min(1).default(1).describe("The group's greatest size."),
     awsLaunchTemplate: fields({
       ...instanceFields,
       enclaveOptions: fields({ enabled: flag }),
@@ -84,18 +84,18 @@ const spec = fields(
       instanceWarmup: int64.describe("In seconds."),
       minHealthyPercentage: int64,
       maxHealthyPercentage: int64.min(100).max(200),
-    }),
-    capacityRebalance: flag,
+    }).describe("Whether and how fast outdated instances are replaced."),
+    capacityRebalance: flag.describe("Replaces Spot instances that are at risk of interruption."),
     defaultCoolDown: text.describe("A duration; 5m unless given."),
     defaultInstanceWarmup: text.describe("A duration; 5m unless given."),
     providerID: text.describe("Recorded by Keelson: the ARN of the Auto Scaling group."),
     providerIDList: strings.describe("Recorded by Keelson: every instance of the group."),
     ignition: ignition.describe("Unless given, Ignition data is in the launch template itself."),
-    lifecycleHooks: z.array(lifecycleHook),
+    lifecycleHooks: z.array(lifecycleHook).describe("The group's lifecycle hooks."),
     mixedInstancesPolicy: mixedInstancesPolicy.describe(
       "A change here applies to new instances, and replaces none.",
     ),
-    suspendProcesses,
+    suspendProcesses: suspendProcesses.describe("Auto Scaling processes to suspend."),
   },
   "minSize",
   "maxSize",

@@ -30,7 +30,7 @@ const spec = fields(
     credentialsRef: fields({ name: text, namespace: text }, "name", "namespace").describe(
       "A Secret whose key `credentials` holds a service account's key. The manager's own unless given.",
     ),
-    network,
+    network: network.describe("The VPC network, its subnets and its firewall rules."),
     loadBalancer: fields({
       loadBalancerType: text.describe("External (unless given), Internal or InternalExternal."),
       apiServerInstanceGroupTagOverride: idLike
@@ -42,13 +42,13 @@ const spec = fields(
         ipAddress: text,
         internalAccess: z.enum(["Regional", "Global"]).default("Regional"),
       }),
-    }),
+    }).describe("The load balancers of the API server."),
     serviceEndpoints: fields({
       compute: https.describe("A host under googleapis.com, as for Private Service Connect."),
       container: neverCalled,
       iam: neverCalled,
       resourceManager: neverCalled,
-    }),
+    }).describe("Other endpoints for Google's APIs."),
   },
   "project",
   "region",

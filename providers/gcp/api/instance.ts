@@ -34,41 +34,53 @@ export const instanceFields = {
   image: text.describe("projects/PROJECT/global/images/NAME, or a name in the cluster's project."),
   imageFamily: text.describe("projects/PROJECT/global/images/family/NAME. `image` comes first."),
   subnet: text.describe("The name of a subnet in the cluster's network and region."),
-  publicIP: flag,
-  ipForwarding: toggle.default("Enabled"),
+  publicIP: flag.describe("Gives the VM an external address."),
+  ipForwarding: toggle
+    .default("Enabled")
+    .describe("Lets the VM send and receive packets for other addresses."),
   rootDeviceSize: int64.describe("In GB. The image's unless given."),
   rootDeviceType: text.describe("pd-standard unless given."),
-  rootDiskEncryptionKey: encryptionKey,
-  additionalDisks: z.array(
-    fields({
-      deviceType: text.describe("pd-standard unless given."),
-      size: int64.describe("In GB; 30 unless given. A local-ssd always has 375."),
-      encryptionKey,
-    }),
+  rootDiskEncryptionKey: encryptionKey.describe(
+    "The key for the boot disk; Google's unless given.",
   ),
+  additionalDisks: z
+    .array(
+      fields({
+        deviceType: text.describe("pd-standard unless given."),
+        size: int64.describe("In GB; 30 unless given. A local-ssd always has 375."),
+        encryptionKey,
+      }),
+    )
+    .describe("Disks besides the boot disk."),
   additionalLabels: labels,
-  additionalMetadata: keyedList(fields({ key: text, value: text }, "key"), "key"),
-  additionalNetworkTags: strings,
+  additionalMetadata: keyedList(fields({ key: text, value: text }, "key"), "key").describe(
+    "Further instance metadata.",
+  ),
+  additionalNetworkTags: strings.describe("Network tags besides the cluster's."),
   resourceManagerTags,
   serviceAccounts: fields({ email: text, scopes: strings }).describe(
     "The project's default account, with the cloud-platform scope, unless given.",
   ),
-  preemptible: flag,
-  provisioningModel: z.enum(["Standard", "Spot"]),
-  onHostMaintenance: z.enum(["Migrate", "Terminate"]),
+  preemptible: flag.describe("Makes it a preemptible VM."),
+  provisioningModel: z.enum(["Standard", "Spot"]).describe("How the VM is bought."),
+  onHostMaintenance: z
+    .enum(["Migrate", "Terminate"])
+    .describe("What becomes of the VM when its host is serviced."),
   shieldedInstanceConfig: fields({
     secureBoot: toggle,
     virtualizedTrustedPlatformModule: toggle,
     integrityMonitoring: toggle,
-  }),
-  confidentialCompute: z.enum([
-    "Enabled",
-    "Disabled",
-    "AMDEncryptedVirtualization",
-    "AMDEncryptedVirtualizationNestedPaging",
-    "IntelTrustedDomainExtensions",
-  ]),
-  guestAccelerators: z.array(fields({ type: text, count: int64 })),
+  }).describe("Secure Boot, the virtual TPM and integrity monitoring."),
+  confidentialCompute: z
+    .enum([
+      "Enabled",
+      "Disabled",
+      "AMDEncryptedVirtualization",
+      "AMDEncryptedVirtualizationNestedPaging",
+      "IntelTrustedDomainExtensions",
+    ])
+    .describe("Whether and how the VM's memory is encrypted."),
+  guestAccelerators: z.array(fields({ type: text, count: int64 })).describe("GPUs to attach."),
 };
 
 const instance = fields(instanceFields, "instanceType");

@@ -9,17 +9,19 @@ const spec = fields(
   {
     ...instanceFields,
     providerID: text.describe("Recorded by Keelson: gce://PROJECT/ZONE/NAME."),
-    aliasIPRanges: z.array(
-      fields(
-        {
-          ipCidrRange: text
-            .regex(/^(\d{1,3}(\.\d{1,3}){3}(\/\d\d?)?|\/\d\d?)$/)
-            .describe("An address, a network, or only a size such as /24."),
-          subnetworkRangeName: text,
-        },
-        "ipCidrRange",
-      ),
-    ),
+    aliasIPRanges: z
+      .array(
+        fields(
+          {
+            ipCidrRange: text
+              .regex(/^(\d{1,3}(\.\d{1,3}){3}(\/\d\d?)?|\/\d\d?)$/)
+              .describe("An address, a network, or only a size such as /24."),
+            subnetworkRangeName: text,
+          },
+          "ipCidrRange",
+        ),
+      )
+      .describe("Alias address ranges of the VM's interface."),
   },
   "instanceType",
 );

@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import type { Kind } from "../../kube/kind.ts";
+import type { Finding, Kind } from "../../kube/kind.ts";
 import { type OpenApiSchema, toOpenApi } from "../../kube/schema.ts";
 import { isMap, parsePath, type Path, valueAt } from "../values.ts";
 import type { Fault } from "./manifests.ts";
@@ -84,7 +84,13 @@ export function admit(kind: Kind, given: unknown): { spec: unknown; faults: Faul
   });
   // The rules count on the types.
   if (malformed.length > 0) return { spec, faults: [...unknown, ...malformed] };
-  const broken = kind.validate(spec).map(({ path, problem, unsupported }) => ({
+  // Only a ClusterClass uses a cluster's template, and its patches fill in what is left blank.
+  const patched = ({ path }: Finding): boolean =>
+    kind.kind.endsWith("ClusterTemplate") && !valueAt({ spec }, parsePath(path));
+  const findings = kind
+    .validate(spec)
+    .filter((finding) => finding.unsupported || !patched(finding));
+  const broken = findings.map(({ path, problem, unsupported }) => ({
     path: parsePath(path),
     problem,
     mend: unsupported

@@ -54,7 +54,7 @@ export class Preview {
 
   async apply(manifests: readonly Manifest[], now: number): Promise<void> {
     for (const manifest of manifests) {
-      const resource = await this.#resourceOf(manifest);
+      const resource = manifest.object.metadata.name && (await this.#resourceOf(manifest));
       if (!resource) continue;
       const kind = kindOf(manifest, this.kinds);
       const { name, namespace = this.cluster.namespace } = manifest.object.metadata;

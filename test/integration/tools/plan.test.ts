@@ -1,13 +1,15 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { clusters, machinePools } from "../../../src/capi/core.ts";
-import { planAllClusters } from "../../../src/inspect/plan/plan.ts";
+import { planAllClusters, planCluster } from "../../../src/inspect/plan/plan.ts";
 import { exitCodeOf, type PlanReport, renderPlan } from "../../../src/inspect/plan/report.ts";
 import { plain } from "../../../src/inspect/terminal.ts";
 import { type Resource, secrets } from "../../../src/kube/objects.ts";
 import { events } from "../../../src/runtime/events.ts";
 import { joinData } from "../../sandbox/capi/bootstrap-data.ts";
+import { schemalessCrd } from "../../sandbox/capi/crds.ts";
 import { apply } from "../../sandbox/kubernetes.ts";
 import { CLOUDS } from "../../support/clouds.ts";
+import { fakeWorld } from "../../support/fake-world.ts";
 import { CLUSTER, gcpCluster, gcpWorld } from "../../support/gcp-world.ts";
 import { byoMachine, hostWorld } from "../../support/host-world.ts";
 import { adminKubeconfig, keelson, manifest, plannerOf, planOf } from "../../support/tools.ts";
@@ -171,4 +173,58 @@ test("--all-clusters plans paused clusters, and names what is in the way of a ta
   ];
   const report = await planAllClusters({ ...plannerOf(world), providers }, namespace);
   expect(summariesIn(report)).toContain("create network net");
+});
+
+test("a provider that writes while it observes meets the fence, in the cloud and in Kubernetes", async () => {
+  const { world, cloud } = await fakeWorld();
+  const cluster = await world.get(clusters, "demo");
+  const writes = [
+    (runtime: any) => runtime.fence(),
+    ({ client }: any) => client.replace(clusters, cluster),
+  ];
+  for (const write of writes) {
+    const open = async (runtime: any) => ({ connect: async () => write(runtime), close() {} });
+    const planner = { ...plannerOf(world), providers: [{ ...cloud.provider, open }] };
+    const report = await planCluster(planner, cluster.metadata);
+    expect(exitCodeOf(report)).toBe(1);
+    expect(renderPlan(report, plain)).toContain("may no longer write");
+  }
+});
+
+test("a new machine template is told by the fields that differ, and a field that is left out goes", async () => {
+  const { world } = await gcpWorld();
+  await world.stop();
+  const kind = world.provider.machineTemplate!;
+  const template = (name: string, instanceType: string) =>
+    manifest(kind, name, { spec: { template: { spec: { instanceType } } } });
+  const deployments = { ...clusters, kind: "MachineDeployment", plural: "machinedeployments" };
+  const deployment = (name: string) =>
+    manifest(deployments, "md", {
+      spec: { clusterName: "demo", template: { spec: { infrastructureRef: refTo(kind, name) } } },
+    });
+  await apply(world.client, schemalessCrd(deployments));
+  await vi.waitFor(() => world.list(deployments), 60_000);
+  const labelled = manifest(gcpCluster, "demo", {
+    spec: { ...CLUSTER, additionalLabels: { "Not Valid": "a" } },
+  });
+  for (const object of [template("small", "n2-standard-2"), deployment("small"), labelled]) {
+    await apply(world.client, {
+      ...object,
+      metadata: { ...object.metadata, namespace: world.namespace },
+    });
+  }
+  await world.addCluster();
+  expect(exitCodeOf(await planOf(world))).toBe(1);
+
+  const mended = manifest(gcpCluster, "demo", { spec: CLUSTER });
+  const report = await planOf(
+    world,
+    mended,
+    template("large", "n2-standard-4"),
+    deployment("large"),
+  );
+  expect(exitCodeOf(report)).toBe(2);
+  expect(objectsIn(report).at(-1)!.replaces).toEqual({
+    cause: "spec.template.spec.infrastructureRef.name, instanceType changed",
+  });
 });
