@@ -49,6 +49,7 @@ test.each([
   ["    kind: AWSCluster", "    kind: AWSMachine", /^error 7 .*kind .*: write AWSCluster$/],
   ["v1beta2\nkind: AWS", "v1beta1\nkind: AWS", /^error 10 apiVersion .*: write .*v1beta2$/],
   ["\nkind: AWSCluster", "\nkind: AWSManagedCluster", /^error 11 kind belongs to EKS/],
+  ["region: ", "region:\u00a0", /^error 15 .* no-break space$/],
   ["  region:", "\tregion:", /^error \d+  this is not YAML or JSON/],
   [
     "  region:",
@@ -76,6 +77,7 @@ const stored = (object: any) => ({
 
 test.each<[string, (text: string) => string | Buffer]>([
   ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+  ["CR", (text) => text.replaceAll("\n", "\r")],
   ["a byte-order mark", (text) => `\ufeff${text}`],
   ["UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le")],
   ["empty documents", (text) => `---\n# nothing\n---\n${text}---\n`],
@@ -116,6 +118,12 @@ test("a cluster's template may leave to a ClusterClass's patches what a cluster 
   expect(said(`${header}\nkind: AWSCluster\nspec: {}`)).toEqual([
     expect.stringContaining("spec.region"),
   ]);
+});
+
+test("what Kubernetes reads as text stays text", () => {
+  const text = "{ apiVersion: v1, kind: A, spec: [e2, 2026-01-01, 12:30, 1e3] }";
+  const [manifest] = parseManifests([{ file: "f.yaml", text }]).manifests;
+  expect(manifest!.object.spec).toEqual(["e2", "2026-01-01", "12:30", 1000]);
 });
 
 test("references reach across the files of a folder, and with -R into its folders", async () => {

@@ -37,14 +37,18 @@ export interface Parsed {
 }
 
 const MAX_ALIASES = 100;
+const WITH_EXPONENT = /^[-+]?(\.\d+|\d+(\.\d*)?)[eE][-+]?\d+$/;
 
 /** As kubectl reads YAML: by version 1.1, in which a bare `no` is false, but times stay text. */
 const KUBERNETES_YAML: yaml.DocumentOptions & yaml.ParseOptions & yaml.SchemaOptions = {
   version: "1.1",
   customTags: (tags) =>
-    tags.filter(
-      (tag) => typeof tag === "string" || !(tag.tag.endsWith("timestamp") || tag.format === "TIME"),
-    ),
+    tags.flatMap((tag): yaml.Tags => {
+      if (typeof tag === "string") return [tag];
+      if (tag.tag.endsWith("timestamp") || tag.format === "TIME") return [];
+      // The library would take `e2`, a family of machine types, for a number.
+      return [tag.format === "EXP" ? ({ ...tag, test: WITH_EXPONENT } as yaml.ScalarTag) : tag];
+    }),
   // A pretty error quotes the file, which may hold a Secret.
   prettyErrors: false,
   logLevel: "error",
@@ -102,7 +106,8 @@ function unpack(value: unknown, at: Path, place: (path: Path) => Problem, into: 
   into.manifests.push({ object, group: groupOf(object.apiVersion), locate });
 }
 
-function parseSource({ file, text }: Source, into: Parsed): void {
+function parseSource({ file, text: saved }: Source, into: Parsed): void {
+  const text = saved.replace(/\r\n?/g, "\n");
   const lineCounter = new yaml.LineCounter();
   const problemAt = (offset: number, problem = "", mend = ""): Problem => {
     const line = lineCounter.linePos(offset).line || 1;
@@ -113,11 +118,13 @@ function parseSource({ file, text }: Source, into: Parsed): void {
     if (error) {
       const [offset] = error.pos;
       const { line } = lineCounter.linePos(offset);
-      const variable = unfilled(text.slice(...lineCounter.lineStarts.slice(line - 1, line + 1)));
-      const { problem, mend } = variable ?? {
+      const written = text.slice(...lineCounter.lineStarts.slice(line - 1, line + 1));
+      const { problem, mend } = unfilled(written) ?? {
         // What follows a colon is quoted from the file.
         problem: `this is not YAML or JSON: ${error.message.split(": ")[0]}`,
-        mend: "look at the indentation and the quoting here",
+        mend: written.includes("\u00a0")
+          ? "put a plain space in place of each no-break space"
+          : "look at the indentation and the quoting here",
       };
       into.problems.push(problemAt(offset, problem, mend));
       continue;
