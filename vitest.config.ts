@@ -29,6 +29,7 @@ export default defineConfig({
         extends: true,
         test: { name: "compat", include: ["test/compat/**/*.test.ts"], ...sandboxed },
       },
+      { extends: true, test: { name: "peer", include: ["test/peer/**/*.test.ts"], ...sandboxed } },
       {
         extends: true,
         test: {

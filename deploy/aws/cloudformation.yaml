@@ -51,6 +51,7 @@ Resources:
               - ec2:DeleteSubnet
               - ec2:DeleteTags
               - ec2:DeleteVpc
+              - ec2:DeleteVpcEndpoints
               # Elastic Load Balancing reads this one with the caller's rights.
               - ec2:DescribeAccountAttributes
               - ec2:DescribeAddresses
@@ -63,6 +64,7 @@ Resources:
               - ec2:DescribeSecurityGroups
               - ec2:DescribeSubnets
               - ec2:DescribeVpcAttribute
+              - ec2:DescribeVpcEndpoints
               - ec2:DescribeVpcs
               - ec2:DetachInternetGateway
               - ec2:DisassociateRouteTable

@@ -8,7 +8,7 @@ import type { AWSClusterSpec } from "./api/cluster.ts";
 import type { AWSMachineSpec } from "./api/machine.ts";
 import type { AWSMachinePoolSpec } from "./api/pool.ts";
 import { observeMembers } from "./balancer/members.ts";
-import { balancerNameOf, portOf } from "./balancer/names.ts";
+import { balancerNameOf, portOf, targetGroupNameOf } from "./balancer/names.ts";
 import { observeCluster } from "./cluster/driver.ts";
 import { readConsole } from "./compute/console.ts";
 import { capacityOf } from "./machine/capacity.ts";
@@ -33,7 +33,8 @@ export class AwsCloud implements Cloud<AWSClusterSpec, AWSMachineSpec, AWSMachin
     const principal = await this.#identities.principalOf(cluster.object);
     const aws = this.#accounts.of(principal, spec.region ?? "");
     const type = balancerTypeOf(spec.controlPlaneLoadBalancer);
-    const readsKey = [aws.key, cluster.id, type, balancerNameOf(cluster), portOf(cluster)].join();
+    const balancer = [type, balancerNameOf(cluster), portOf(cluster), targetGroupNameOf(cluster)];
+    const readsKey = [aws.key, cluster.id, ...balancer].join();
     const reads = this.#reads.get(readsKey) ?? sharedReadsOf(aws, cluster);
     this.#reads.set(readsKey, reads);
 

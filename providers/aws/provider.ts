@@ -1,5 +1,6 @@
 import type { Provider } from "../../src/cloud/provider.ts";
 import type { ClientOverrides } from "./account/accounts.ts";
+import { handBack } from "./adoption/hand-back.ts";
 import { awsCluster, type AWSClusterSpec, awsClusterTemplate } from "./api/cluster.ts";
 import { controllerIdentity, roleIdentity, staticIdentity } from "./api/identity.ts";
 import { awsMachine, type AWSMachineSpec, awsMachineTemplate } from "./api/machine.ts";
@@ -25,6 +26,7 @@ export function awsProvider(
     machineTemplate: awsMachineTemplate,
     pool: awsMachinePool,
     supports: { externalClusters: true, poolMachines: true },
+    handBack,
     async open(runtime, settings) {
       const { AwsCloud } = await import("./cloud.ts");
       return new AwsCloud(runtime, settings, overrides);

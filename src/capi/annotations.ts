@@ -12,6 +12,8 @@ export const NODE_JOINED = "keelson.dev/node-joined";
 export const FIRST_MEMBER = "keelson.dev/first-member";
 /** On a pool: the last change to its rollout hash. */
 export const LAST_CHANGE = "keelson.dev/rollout";
+/** On a Cluster that is upstream's again. Users remove it to have Keelson take over once more. */
+export const HANDED_BACK = "keelson.dev/handed-back";
 
 /** Set by users, to `"true"`: take over what the upstream provider made under this object's names. */
 export const ADOPT = "keelson.dev/adopt";

@@ -3,6 +3,7 @@ import { annotationOf, isDeleting, ownerNameOf } from "../kube/objects.ts";
 import { type Outcome, someOf, waiting } from "../runtime/outcome.ts";
 import { CLUSTER_ID, MANAGED_BY } from "./annotations.ts";
 import { clusters } from "./core.ts";
+import { domainsAsList } from "./failure-domains.ts";
 import type { Fleet } from "./fleet.ts";
 import { type InfraPass, Lifecycle, originalHolder, releaseFinalizer } from "./lifecycle.ts";
 
@@ -13,6 +14,9 @@ export async function reconcileCluster(
   if (annotationOf(pass.object, MANAGED_BY) !== undefined) return "not ours";
   const owner = ownerNameOf(pass.object, clusters);
   const life = new Lifecycle(fleet, fleet.provider.cluster, pass, owner);
+  // Also while paused or refused: Cluster API fails on the Cluster for as long as it finds a map.
+  const failureDomains = domainsAsList(pass.object.status?.failureDomains);
+  if (failureDomains && !life.handedBack) pass.report({ failureDomains });
   return life.standDown() ?? (isDeleting(pass.object) ? remove(life) : build(life));
 }
 

@@ -13,7 +13,12 @@ import { conditionOf } from "../runtime/conditions.ts";
 import { Controller, type Reconcile } from "../runtime/controller.ts";
 import type { Component } from "../runtime/manager.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { MEMBER_GATE, REPLICAS_MANAGED_BY, ROLL_ON_BOOTSTRAP_CHANGE } from "./annotations.ts";
+import {
+  HANDED_BACK,
+  MEMBER_GATE,
+  REPLICAS_MANAGED_BY,
+  ROLL_ON_BOOTSTRAP_CHANGE,
+} from "./annotations.ts";
 import { reconcileCapacity } from "./capacity.ts";
 import { reconcileCluster } from "./cluster.ts";
 import {
@@ -72,7 +77,8 @@ function whatMattersOf(cluster: Cluster): unknown {
   const gate = cluster.metadata.annotations?.[MEMBER_GATE];
   const { paused, clusterNetwork, infrastructureRef, controlPlaneRef } = cluster.spec ?? {};
   const references = [infrastructureRef, controlPlaneRef];
-  return [paused, clusterNetwork, references, provisioned, gate, isDeleting(cluster)];
+  const handedBack = cluster.metadata.annotations?.[HANDED_BACK];
+  return [paused, handedBack, clusterNetwork, references, provisioned, gate, isDeleting(cluster)];
 }
 
 function clusterController(fleet: Fleet): InfraController {
@@ -83,7 +89,12 @@ function clusterController(fleet: Fleet): InfraController {
   controller.watch(
     fleet.clusters,
     (cluster) => target(cluster, cluster.spec?.infrastructureRef, kind),
-    ({ spec }) => [spec?.paused, spec?.clusterNetwork, spec?.infrastructureRef],
+    ({ spec, metadata }) => [
+      spec?.paused,
+      metadata.annotations?.[HANDED_BACK],
+      spec?.clusterNetwork,
+      spec?.infrastructureRef,
+    ],
   );
   for (const dependent of pool ? [machine, pool] : [machine]) {
     controller.watch(

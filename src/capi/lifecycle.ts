@@ -7,19 +7,23 @@ import type { Drivers, Observation, Subject } from "../cloud/provider.ts";
 import { timestamp } from "../kube/clock.ts";
 import type { Kind } from "../kube/kind.ts";
 import { annotationOf, isDeleting, keyBeside, keyOf, oldestFirst } from "../kube/objects.ts";
+import { conditionOf } from "../runtime/conditions.ts";
 import {
   gravest,
   Halt,
   type Outcome,
   refuse,
+  settled,
   stalled,
   type Unsettled,
   waiting,
 } from "../runtime/outcome.ts";
 import type { Pass } from "../runtime/pass.ts";
-import { CLUSTER_ID, CLUSTER_NAME, MANAGED_BY, PAUSED } from "./annotations.ts";
+import { CLUSTER_ID, CLUSTER_NAME, HANDED_BACK, MANAGED_BY, PAUSED } from "./annotations.ts";
 import type { Cluster, Infra } from "./core.ts";
 import { finalizerOf, type Fleet, hasFinalizer, refersTo } from "./fleet.ts";
+
+const PERMISSIONS = "PermissionsGranted";
 
 export type InfraPass = Pass<Infra["spec"]>;
 type AnyObservation = Omit<Observation<unknown, never>, "plan">;
@@ -58,6 +62,10 @@ export class Lifecycle {
     return hasFinalizer(this.pass.object, this.kind);
   }
 
+  get handedBack(): boolean {
+    return annotationOf(this.cluster, HANDED_BACK) !== undefined;
+  }
+
   get clusterIsGoing(): boolean {
     return isDeleting(this.cluster) || isDeleting(this.infraCluster);
   }
@@ -80,6 +88,11 @@ export class Lifecycle {
     if (reference && !refersTo(reference, fleet.provider.cluster)) return "not ours";
     if (isDeleting(pass.object) && !this.claimed) return "not ours";
 
+    if (this.handedBack) {
+      const message = `the Cluster has annotation ${HANDED_BACK}`;
+      pass.declare({ type: "Paused", status: "True", reason: "Paused", message });
+      return "paused";
+    }
     const annotated = annotationOf(pass.object, PAUSED) !== undefined;
     if (!annotated && !cluster?.spec?.paused) {
       pass.declare({ type: "Paused", status: "False", reason: "NotPaused" });
@@ -150,6 +163,7 @@ export class Lifecycle {
     const { record, ids, failedTokens = [], status = {}, aspects = {} } = observation;
     const { finalizers = [] } = pass.object.metadata;
     pass.report(status);
+    this.reportLacks(observation);
     for (const [type, outcome] of Object.entries(aspects)) pass.aspects.set(type, outcome);
     await pass.save({
       spec: { ...record?.spec, ...spec },
@@ -161,6 +175,17 @@ export class Lifecycle {
       },
       finalizers: this.claimed ? undefined : [...finalizers, finalizerOf(kind)],
     });
+  }
+
+  /** The condition appears with the first permission that is missed, and leaves Ready alone. */
+  reportLacks({ lacks }: Pick<AnyObservation, "lacks">): void {
+    const { pass } = this;
+    if (lacks?.length) {
+      const parts = lacks.map(({ permission, effect }) => `without ${permission}, ${effect}`);
+      pass.aspects.set(PERMISSIONS, waiting("PermissionDenied", parts.join("; "), Infinity));
+    } else if (lacks && conditionOf(pass.object, PERMISSIONS)) {
+      pass.aspects.set(PERMISSIONS, settled());
+    }
   }
 
   async run(

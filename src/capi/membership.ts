@@ -48,6 +48,7 @@ export class Membership {
     const { life, machine } = this;
     const balancer = await drivers.balancer?.(providerID);
     if (!balancer) return undefined;
+    life.reportLacks(balancer);
     const members = balancer.facts;
     const self = members.find((member) => member.providerID === providerID);
     const become = async (want: "member" | "absent"): Promise<Outcome> =>

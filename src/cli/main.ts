@@ -5,6 +5,7 @@ import { messageOf } from "../runtime/redact.ts";
 import { agentCommand, type RunAgent } from "./agent.ts";
 import { checkCommand } from "./check.ts";
 import { explainCommand } from "./explain.ts";
+import { handBackCommand } from "./hand-back.ts";
 import { managerCommand } from "./manager.ts";
 import { planCommand } from "./plan.ts";
 import { waitCommand } from "./wait.ts";
@@ -28,6 +29,7 @@ export async function main(providers: Providers, runAgent: RunAgent): Promise<ne
     .addCommand(checkCommand(providers))
     .addCommand(planCommand(providers))
     .addCommand(explainCommand(providers))
+    .addCommand(handBackCommand(providers))
     .addCommand(waitCommand());
   try {
     await program.parseAsync();

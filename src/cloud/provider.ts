@@ -26,6 +26,8 @@ export interface Provider<ClusterSpec = unknown, MachineSpec = unknown, PoolSpec
     /** It gives `PoolFacts.policy`, and honours `PoolWant.size`, `retire` and `MachineScope.pooled`. */
     poolMachines?: boolean;
   };
+  /** Annotations to set or remove on a cluster, machine or pool that goes back to upstream. */
+  handBack?(kind: Kind, object: Subject<unknown>): Edit["annotations"];
   /** Loads the SDK. It runs before the caches start, so it may ask for more of them. */
   open(runtime: Runtime, settings: Settings): Promise<Cloud<ClusterSpec, MachineSpec, PoolSpec>>;
 }
@@ -64,12 +66,20 @@ export interface Drivers<MachineSpec = unknown, PoolSpec = unknown> {
   console?(providerID: string): Promise<string>;
 }
 
+/** A permission that only one feature needs, and what it means to be without it. */
+export interface Lack {
+  permission: string;
+  effect: string;
+}
+
 export interface Observation<Facts, Want> {
   facts: Facts;
   /** What exists, by the key of the change that would create it. */
   ids: Ids;
   /** Tokens of creates that the cloud accepted and then failed. */
   failedTokens?: string[];
+  /** From a read that can do without some permissions: those that it was denied. */
+  lacks?: Lack[];
   /** Written to the object before any change is applied. */
   record?: Edit;
   /** The provider's own fields of status. */

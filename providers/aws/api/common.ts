@@ -116,3 +116,9 @@ export function checkLookupFormat(format: string | undefined, path: string): Fin
   const other = format?.replace(LOOKUP_PLACEHOLDER, "").includes("{{");
   return notImplemented(other, path, "a template action other than .BaseOS and .K8sVersion");
 }
+
+/** CAPA copies a network's tags into the spec, and after a hand-back ours are among them. */
+export function withoutOurMarks(given: Record<string, string> = {}): Record<string, string> {
+  const ours = /^keelson\.dev\/(cluster-id|key)$/;
+  return Object.fromEntries(Object.entries(given).filter(([key]) => !ours.test(key)));
+}

@@ -38,8 +38,10 @@ const spec = fields(
     cloudInit: fields({
       insecureSkipSecretsManager: flag.describe("Puts the bootstrap data in the user data itself."),
       secureSecretsBackend: z.enum(["secrets-manager", "ssm-parameter-store"]),
-      secretPrefix: unsupported(text),
-      secretCount: unsupported(int32, 0),
+      secretPrefix: text.describe(
+        "Recorded by CAPA. The data under it is deleted when the node joins.",
+      ),
+      secretCount: int32.describe("Recorded by CAPA."),
     }),
     assignPrimaryIPv6: toggle.describe("Enabled in a subnet with IPv6, unless given."),
     cpuOptions: fields({

@@ -21,6 +21,7 @@ import {
   notImplemented,
   tags,
   text,
+  withoutOurMarks,
 } from "./common.ts";
 
 export const DEFAULT_VPC_CIDR = "10.0.0.0/16";
@@ -128,7 +129,7 @@ function checkSubnet(subnets: SubnetSpec[], index: number, vpcBlock: string): Fi
       path,
       `needs a public subnet in ${zone} for its NAT gateway`,
     ),
-    ...checkTags(own, `${path}.tags`),
+    ...checkTags(withoutOurMarks(own), `${path}.tags`),
   ];
 }
 
@@ -188,7 +189,7 @@ export function checkNetwork(spec: NetworkSpec = {}): Finding[] {
   const { id, cidrBlock, ipv6 } = spec.vpc ?? {};
   return [
     ...checkBlock(cidrBlock || DEFAULT_VPC_CIDR, `${path}.vpc.cidrBlock`),
-    ...checkTags(spec.vpc?.tags, `${path}.vpc.tags`),
+    ...checkTags(withoutOurMarks(spec.vpc?.tags), `${path}.vpc.tags`),
     ...(id ? [] : checkLayout(spec)),
     ...when(!id && ipv6?.cidrBlock && !ipv6.poolId, `${path}.vpc.ipv6.cidrBlock`, "needs poolId"),
     ...checkOverrides(spec.securityGroupOverrides, `${path}.securityGroupOverrides`),

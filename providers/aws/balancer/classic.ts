@@ -95,6 +95,7 @@ export async function readFront(site: Site, port: number): Promise<Front> {
           }
         : undefined,
     namesake: tenure === "namesake" ? `load balancer ${name}` : undefined,
+    occupant: found && { dnsName: found.DNSName!, vpcId: found.VPCId },
     ids: { [BALANCER]: ours && name },
     parts: ours ? [ours] : [],
     plan: (blueprint) => [
@@ -246,18 +247,38 @@ function planSettings({ aws, spec }: Site, name: string, found: Found | undefine
   return steps;
 }
 
+async function readMembers(
+  aws: Account,
+  name: string,
+): Promise<Pick<Targets, "registered" | "lacks">> {
+  const client = clientOf(aws);
+  const command = new DescribeInstanceHealthCommand({ LoadBalancerName: name });
+  const health = await tolerating(/^AccessDenied/, client.send(command));
+  if (health) {
+    const registered = (health.InstanceStates ?? [])
+      .filter(({ Description }) => !Description?.includes("deregistration"))
+      .map(({ InstanceId, State }) => ({ id: InstanceId!, serving: State === "InService" }));
+    return { registered };
+  }
+  const reply = await client.send(new DescribeLoadBalancersCommand({ LoadBalancerNames: [name] }));
+  const { Instances = [] } = reply.LoadBalancerDescriptions?.[0] ?? {};
+  const permission = "elasticloadbalancing:DescribeInstanceHealth";
+  return {
+    registered: Instances.map(({ InstanceId }) => ({ id: InstanceId!, serving: true })),
+    lacks: [{ permission, effect: "a member counts as serving as soon as it is registered" }],
+  };
+}
+
 export async function readTargets(aws: Account, name: string): Promise<Targets | undefined> {
   const [client, named] = [clientOf(aws), { LoadBalancerName: name }];
-  const reply = await tolerating(NOT_FOUND, client.send(new DescribeInstanceHealthCommand(named)));
-  if (!reply) return undefined;
+  const members = await tolerating(NOT_FOUND, readMembers(aws, name));
+  if (!members) return undefined;
   const input = (InstanceId: string): typeof named & { Instances: { InstanceId: string }[] } => ({
     ...named,
     Instances: [{ InstanceId }],
   });
   return {
-    registered: (reply.InstanceStates ?? [])
-      .filter(({ Description }) => !Description?.includes("deregistration"))
-      .map(({ InstanceId, State }) => ({ id: InstanceId!, serving: State === "InService" })),
+    ...members,
     actions: {
       add: "RegisterInstancesWithLoadBalancer",
       remove: "DeregisterInstancesFromLoadBalancer",
@@ -279,6 +300,7 @@ export async function listClassic(aws: Account, vpcIds: readonly string[]): Prom
       type: "load balancer" as const,
       id: LoadBalancerName!,
       name: LoadBalancerName!,
+      tagger: taggerOf(aws, LoadBalancerName!),
       remove: () => client.send(new DeleteLoadBalancerCommand({ LoadBalancerName })),
     }));
   return withTags(inVpcs, async (LoadBalancerNames) => {

@@ -1,4 +1,5 @@
 import type { ApplyContext, Change, Ids, Step } from "../../../src/cloud/plan.ts";
+import type { Lack } from "../../../src/cloud/provider.ts";
 import type { BalancerSpec } from "../api/balancer.ts";
 import type { Blueprint } from "../network/blueprint.ts";
 import { groupKey } from "../network/ingress.ts";
@@ -29,6 +30,12 @@ export interface Front {
   balancer?: Balancer;
   /** Something that has one of our names and is not ours. */
   namesake?: string;
+  /** The balancer that has the name, whoever it belongs to. */
+  occupant?: { dnsName: string; vpcId?: string };
+  /** The balancer is ours, and its listener has a target group that is not known to be. */
+  forwardsElsewhere?: boolean;
+  /** Permissions that the read did without. */
+  lacks?: Lack[];
   ids: Ids;
   /** Those that are ours. */
   parts: Tagged[];
@@ -38,6 +45,7 @@ export interface Front {
 /** The balancer's members, without those that are draining, which have left. */
 export interface Targets {
   registered: { id: string; serving: boolean }[];
+  lacks?: Lack[];
   actions: { add: string; remove: string };
   add(id: string): Promise<unknown>;
   remove(id: string): Promise<unknown>;

@@ -7,6 +7,7 @@ import {
 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { Account } from "../account/account.ts";
 import { collect } from "../account/paging.ts";
+import { balancerTagger, type Tagger } from "../retag.ts";
 import type { Tagged } from "../tags.ts";
 
 /** A balancer of any kind, or a target group. Listeners go with their balancer. */
@@ -14,6 +15,7 @@ export interface Listed extends Tagged {
   type: "load balancer" | "target group";
   id: string;
   name: string;
+  tagger: Tagger;
   remove: () => Promise<unknown>;
 }
 
@@ -44,12 +46,14 @@ export async function listModern(aws: Account, vpcIds: readonly string[]): Promi
       type: "load balancer" as const,
       id: LoadBalancerArn!,
       name: LoadBalancerName!,
+      tagger: balancerTagger(aws, LoadBalancerArn!),
       remove: () => client.send(new DeleteLoadBalancerCommand({ LoadBalancerArn })),
     })),
     ...groups.filter(inVpcs).map(({ TargetGroupArn, TargetGroupName }) => ({
       type: "target group" as const,
       id: TargetGroupArn!,
       name: TargetGroupName!,
+      tagger: balancerTagger(aws, TargetGroupArn!),
       remove: () => client.send(new DeleteTargetGroupCommand({ TargetGroupArn })),
     })),
   ];

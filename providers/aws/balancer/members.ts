@@ -19,6 +19,7 @@ export async function observeMembers(
   return {
     facts: members,
     ids: {},
+    lacks: targets.lacks ?? [],
     plan(want) {
       const isMember = members.some((member) => member.providerID === providerID);
       if (isMember === (want === "member")) return [];

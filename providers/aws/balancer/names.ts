@@ -1,5 +1,6 @@
 import { blake2b } from "@noble/hashes/blake2";
 import type { ClusterScope } from "../../../src/cloud/provider.ts";
+import { inheritanceOf } from "../adoption/marks.ts";
 import { balancerTypeOf } from "../api/balancer.ts";
 import type { AWSClusterSpec } from "../api/cluster.ts";
 import { API_SERVER_PORT } from "../network/ingress.ts";
@@ -22,8 +23,8 @@ export function balancerNameOf({ object, name }: ClusterScope<AWSClusterSpec>): 
 }
 
 /** CAPA's form. Its suffix is random; ours follows from the cluster, so it can be found again. */
-export function targetGroupNameOf(clusterId: string): string {
-  return `apiserver-target-${base36Digest(clusterId, 5)}`;
+export function targetGroupNameOf({ object, id }: ClusterScope): string {
+  return inheritanceOf(object)?.targetGroup ?? `apiserver-target-${base36Digest(id, 5)}`;
 }
 
 /** Tells an endpoint that a balancer gave us from a name that the user keeps in DNS. */

@@ -31,7 +31,8 @@ import { balancerNameOf, targetGroupNameOf } from "./names.ts";
 
 export interface NlbParts {
   balancer?: LoadBalancer & Tagged & { attributes: Tags };
-  targetGroup?: TargetGroup & Tagged & { attributes: Tags };
+  /** Without `attributes` when they may not be read. */
+  targetGroup?: TargetGroup & Tagged & { attributes?: Tags };
   listener?: Listener & Tagged;
 }
 
@@ -95,7 +96,9 @@ function planBalancer(blueprint: Blueprint, { balancer }: NlbParts): Step[] {
         ),
       );
     }
+    // One that an old CAPA made without security groups can never be given any.
     if (
+      SecurityGroups?.length &&
       !sameMembers(
         SecurityGroups,
         groups.map((key) => ids[key]),
@@ -160,9 +163,9 @@ function healthCheckOf(spec: BalancerSpec = {}): Omit<ModifyTargetGroupInput, "T
   };
 }
 
-function planTargetGroup({ site }: Blueprint, { targetGroup }: NlbParts): Step[] {
+function planTargetGroup({ site }: Blueprint, { targetGroup, listener }: NlbParts): Step[] {
   const { elb } = site.aws;
-  const Name = targetGroupNameOf(site.cluster.id);
+  const Name = targetGroupNameOf(site.cluster);
   const healthCheck = healthCheckOf(site.spec.controlPlaneLoadBalancer);
   const given = site.spec.controlPlaneLoadBalancer?.targetGroupIPType;
   const steps: Step[] = [];
@@ -204,7 +207,9 @@ function planTargetGroup({ site }: Blueprint, { targetGroup }: NlbParts): Step[]
     });
   }
 
-  if (differences(targetGroup?.attributes ?? {}, TARGET_ATTRIBUTES)) {
+  // Attributes that cannot be read are set once, before the listener is made.
+  const presumed = targetGroup && listener ? TARGET_ATTRIBUTES : {};
+  if (differences<Tags>(targetGroup?.attributes ?? presumed, TARGET_ATTRIBUTES)) {
     const summary = `set the attributes of ${Name}`;
     steps.push(
       adjust("ModifyTargetGroupAttributes", summary, [TARGET_GROUP], ({ idOf }) => {

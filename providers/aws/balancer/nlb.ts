@@ -27,6 +27,11 @@ import { BALANCER_STATE, isActive, type NlbParts, planNlb, TARGET_GROUP } from "
 
 /** Reading a network balancer and its target group. */
 
+const UNREADABLE_ATTRIBUTES = {
+  permission: "elasticloadbalancing:DescribeTargetGroupAttributes",
+  effect: "drift in the target group's attributes is not repaired",
+};
+
 async function findBalancer({ elb }: Account, name: string): Promise<LoadBalancer | undefined> {
   const command = new DescribeLoadBalancersCommand({ Names: [name] });
   return (await tolerating(/^LoadBalancerNotFound/, elb.send(command)))?.LoadBalancers?.[0];
@@ -56,13 +61,17 @@ async function readParts(
   port: number,
 ): Promise<NlbParts> {
   const { elb: client } = aws;
-  const group = await findTargetGroup(aws, { Names: [targetGroupNameOf(cluster.id)] });
+  const group = await findTargetGroup(aws, { Names: [targetGroupNameOf(cluster)] });
   if (!balancer && !group) return {};
   const [LoadBalancerArn, TargetGroupArn] = [balancer?.LoadBalancerArn, group?.TargetGroupArn];
   const [listener, balancerAttributes, groupAttributes] = await Promise.all([
     balancer && findListener(aws, balancer, port),
     balancer && client.send(new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn })),
-    group && client.send(new DescribeTargetGroupAttributesCommand({ TargetGroupArn })),
+    group &&
+      tolerating(
+        /^AccessDenied/,
+        client.send(new DescribeTargetGroupAttributesCommand({ TargetGroupArn })),
+      ),
   ]);
   const ResourceArns = [LoadBalancerArn, TargetGroupArn, listener?.ListenerArn].filter(
     (arn) => arn !== undefined,
@@ -80,7 +89,7 @@ async function readParts(
     targetGroup: group && {
       ...group,
       ...tagged(TargetGroupArn),
-      attributes: tagsOf({ Tags: groupAttributes?.Attributes }),
+      attributes: groupAttributes && tagsOf({ Tags: groupAttributes.Attributes }),
     },
     listener: listener && { ...listener, ...tagged(listener.ListenerArn) },
   };
@@ -121,6 +130,9 @@ export async function readFront(site: Site, port: number): Promise<Front> {
           }
         : undefined,
     namesake: namesake || (strayGroup ? `target group ${strayGroup}` : undefined),
+    occupant: balancer && { dnsName: balancer.DNSName!, vpcId: balancer.VpcId },
+    forwardsElsewhere: ours.listener && !ours.targetGroup,
+    lacks: ours.targetGroup && !ours.targetGroup.attributes ? [UNREADABLE_ATTRIBUTES] : [],
     ids: {
       [BALANCER]: ours.balancer?.LoadBalancerArn,
       [TARGET_GROUP]: ours.targetGroup?.TargetGroupArn,
@@ -130,17 +142,25 @@ export async function readFront(site: Site, port: number): Promise<Front> {
   };
 }
 
+export async function forwardedTargetGroup(
+  aws: Account,
+  balancerName: string,
+  port: number,
+): Promise<TargetGroup | undefined> {
+  const balancer = await findBalancer(aws, balancerName);
+  const listener = balancer && (await findListener(aws, balancer, port));
+  const { TargetGroupArn, ForwardConfig } = listener?.DefaultActions?.[0] ?? {};
+  const arn = TargetGroupArn ?? ForwardConfig?.TargetGroups?.[0]?.TargetGroupArn;
+  return arn ? findTargetGroup(aws, { TargetGroupArns: [arn] }) : undefined;
+}
+
 /** On a balancer that the user made, the group that the API server's port forwards to. */
 async function borrowedTargetGroup(
   aws: Account,
   cluster: ClusterScope<AWSClusterSpec>,
 ): Promise<TargetGroup | undefined> {
   const name = cluster.object.spec.controlPlaneLoadBalancer?.name;
-  const balancer = name ? await findBalancer(aws, name) : undefined;
-  const listener = balancer && (await findListener(aws, balancer, portOf(cluster)));
-  const { TargetGroupArn, ForwardConfig } = listener?.DefaultActions?.[0] ?? {};
-  const arn = TargetGroupArn ?? ForwardConfig?.TargetGroups?.[0]?.TargetGroupArn;
-  const group = arn ? await findTargetGroup(aws, { TargetGroupArns: [arn] }) : undefined;
+  const group = name ? await forwardedTargetGroup(aws, name, portOf(cluster)) : undefined;
   if (group && group.TargetType !== "instance") {
     const what = `target group ${group.TargetGroupName} of load balancer ${name}`;
     refuse("InvalidSpec", `${what} must have the target type instance, not ${group.TargetType}`);
@@ -153,7 +173,7 @@ export async function readTargets(
   cluster: ClusterScope<AWSClusterSpec>,
 ): Promise<Targets | undefined> {
   const group =
-    (await findTargetGroup(aws, { Names: [targetGroupNameOf(cluster.id)] })) ??
+    (await findTargetGroup(aws, { Names: [targetGroupNameOf(cluster)] })) ??
     (await borrowedTargetGroup(aws, cluster));
   if (!group) return undefined;
   const { TargetGroupArn, Port } = group;

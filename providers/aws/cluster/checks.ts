@@ -1,5 +1,6 @@
 import { annotationOf } from "../../../src/kube/objects.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
+import { HOW_TO_ADOPT, isUnclaimed } from "../adoption/marks.ts";
 import { balancerTypeOf } from "../api/balancer.ts";
 import { checkLayout, usesIpv6 } from "../api/network.ts";
 import { attachmentsOf, type Front } from "../balancer/front.ts";
@@ -10,7 +11,8 @@ import { groupKey, groupNameOf, ownRolesOf } from "../network/ingress.ts";
 import { describeVpcs } from "../network/inventory.ts";
 import { ipv6BlockOf } from "../network/ipv6.ts";
 import { subnetKey, vpcBlockOf, wantsIpv6, zonesOf } from "../network/layout.ts";
-import { CAPA, exactly, isOwned, withKey } from "../tags.ts";
+import type { Site } from "../site.ts";
+import { CAPA, exactly, isOwned, type Tagged, withKey } from "../tags.ts";
 import { groupsIn, isOfNamesake, sweepTasksOf } from "./sweep.ts";
 
 /** The balancer's DNS name, when the endpoint is another name that the user points at it. */
@@ -51,12 +53,13 @@ async function checkVpc({ site, network: { vpc } }: Blueprint): Promise<void> {
     exactly(`tag:${CAPA}/cluster/${cluster.name}`, "owned"),
   ]);
   const namesake = marked.find((each) => !isOwned(each, cluster.id));
-  if (namesake) refuseNamesake(namesake.VpcId, cluster.name);
+  if (namesake) refuseNamesake(site, namesake.VpcId, namesake);
 }
 
-function refuseNamesake(id: string | undefined, name: string): never {
-  const what = `${id} belongs to another cluster named ${name}`;
-  refuse("NameConflict", `${what}; give this Cluster another name`);
+function refuseNamesake({ cluster }: Site, id: string | undefined, resource: Tagged): never {
+  const what = `${id} belongs to another cluster named ${cluster.name}`;
+  const otherwise = isUnclaimed(cluster, resource) ? `, or ${HOW_TO_ADOPT}` : "";
+  refuse("NameConflict", `${what}; give this Cluster another name${otherwise}`);
 }
 
 async function checkNeighbours({ site, network, ids }: Blueprint): Promise<void> {
@@ -66,7 +69,7 @@ async function checkNeighbours({ site, network, ids }: Blueprint): Promise<void>
     .map((role) => groupNameOf(cluster.name, role));
   if (names.length === 0) return;
   for (const group of await groupsIn(site, [network.vpc!.VpcId!])) {
-    if (isOfNamesake(site, group)) refuseNamesake(group.GroupId, cluster.name);
+    if (isOfNamesake(site, group)) refuseNamesake(site, group.GroupId, group);
     if (names.includes(group.GroupName!) && !isOwned(group, cluster.id)) {
       refuse("NameConflict", `security group ${group.GroupName} exists and is not this cluster's`);
     }

@@ -3,6 +3,8 @@ import type { Ids, Step } from "../../../src/cloud/plan.ts";
 import type { ClusterFacts, Endpoint, Observation } from "../../../src/cloud/provider.ts";
 import { annotationOf, isDeleting } from "../../../src/kube/objects.ts";
 import { outcomeOfHalt, waiting } from "../../../src/runtime/outcome.ts";
+import { observeAdoption } from "../adoption/cluster.ts";
+import { planEndpointRemoval } from "../adoption/endpoints.ts";
 import { balancerTypeOf } from "../api/balancer.ts";
 import { GROUP_ROLES } from "../api/common.ts";
 import { type NetworkSpec, usesIpv6 } from "../api/network.ts";
@@ -50,6 +52,8 @@ export async function observeCluster(
   const port = portOf(cluster);
   reads.survey.begin({ afresh: isDeleting(cluster.object) });
   const [network, front] = await Promise.all([readNetwork(site), readFront(site, port)]);
+  const adoption = await observeAdoption(site, network, front);
+  if (adoption) return adoption;
   const [bastions, layoutOrWhyNot] = await Promise.all([
     readBastions(site, network),
     // A spec that cannot be laid out must still be deletable.
@@ -76,6 +80,7 @@ export async function observeCluster(
   return {
     facts: factsOf(blueprint, front),
     ids,
+    lacks: front.lacks ?? [],
     failedTokens: [
       ...failedNatTokens(network),
       ...bastions.flatMap((each) => (isAlive(each) ? [] : (each.ClientToken ?? []))),
@@ -150,13 +155,15 @@ function awaitEndpoint({ spec }: Site): Step[] {
 }
 
 async function planRemoval({ site, network }: Blueprint): Promise<Step[]> {
-  const [swept, leftovers, bucket] = await Promise.all([
+  const [swept, leftovers, endpoints, bucket] = await Promise.all([
     planSweep(site, network),
     planLeftovers(site),
+    planEndpointRemoval(site, network),
     planStorageRemoval(site),
   ]);
   const groups = [...network.groups, ...swept.groups];
-  return [...planTeardown(site, { ...network, groups }, [...swept.steps, ...leftovers]), ...bucket];
+  const tenants = [...swept.steps, ...leftovers, ...endpoints];
+  return [...planTeardown(site, { ...network, groups }, tenants), ...bucket];
 }
 
 /** An endpoint that was there before the cluster says nothing of how far the rest is built. */

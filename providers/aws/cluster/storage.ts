@@ -1,11 +1,14 @@
 import { orHold, type Step } from "../../../src/cloud/plan.ts";
+import { inheritanceOf } from "../adoption/marks.ts";
 import { createdBuckets } from "../bootstrap/object-store.ts";
 import type { Site } from "../site.ts";
 
 /** The S3 SDK is loaded only for a cluster that has a bucket. */
 
 export async function planStorage(site: Site): Promise<Step[]> {
-  if (!site.spec.s3Bucket) return [];
+  const name = site.spec.s3Bucket?.name;
+  // Under CAPA's policy not even its tags can be read.
+  if (name === undefined || name === inheritanceOf(site.cluster.object)?.bucket) return [];
   const { planBucket } = await import("../bootstrap/bucket.ts");
   return orHold("bucket", () => planBucket(site));
 }

@@ -11,6 +11,7 @@ import {
   type Observation,
 } from "../../../src/cloud/provider.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
+import { findUnrecorded, inherits, planInheritedUnstash } from "../adoption/machine.ts";
 import { sameMembers } from "../compare.ts";
 import { instanceIdOf, isAlive, providerIdOf } from "../compute/instances.ts";
 import { ec2Tagger, retag } from "../retag.ts";
@@ -34,10 +35,8 @@ function stateOf({ State }: Ec2Instance): Instance["state"] {
   return STATES[State?.Name ?? "pending"];
 }
 
-async function findInstance(
-  { aws, cluster, reads }: Site,
-  machine: Machine,
-): Promise<Ec2Instance | undefined> {
+async function findInstance(site: Site, machine: Machine): Promise<Ec2Instance | undefined> {
+  const { aws, cluster, reads } = site;
   const { providerID, launchToken } = machine;
   const key = machineKey(machine);
   const instances = await reads.instances.get(RECENT_MS, key);
@@ -46,7 +45,9 @@ async function findInstance(
     return (
       instances.find(
         ({ ClientToken }) => launchToken !== undefined && ClientToken === launchToken,
-      ) ?? instances.find((instance) => isOwned(instance, cluster.id, key) && isAlive(instance))
+      ) ??
+      instances.find((instance) => isOwned(instance, cluster.id, key) && isAlive(instance)) ??
+      findUnrecorded(site, machine)
     );
   }
   const id = instanceIdOf(providerID);
@@ -54,7 +55,8 @@ async function findInstance(
     instances.find(({ InstanceId }) => InstanceId === id) ?? (await aws.findInstance(id));
   const ofWhom = machine.pooled ? undefined : key;
   const launchedByUs = launchToken !== undefined && instance?.ClientToken === launchToken;
-  if (instance && isAlive(instance) && !isOwned(instance, cluster.id, ofWhom) && !launchedByUs) {
+  const ours = isOwned(instance, cluster.id, ofWhom) || launchedByUs;
+  if (instance && isAlive(instance) && !ours && !inherits(site, machine, instance)) {
     refuse("NameConflict", `spec.providerID: ${id} lacks the tags that mark it as this machine's`);
   }
   return instance;
@@ -101,7 +103,10 @@ export async function observeMachine(
     status: instance && { instanceState: instance.State?.Name },
     async plan(want) {
       if (want === "launched") return [await planLaunch(site, machine, memory)];
-      const unstash = want === "booting" ? [] : planUnstash(site, memory);
+      const unstash =
+        want === "booting"
+          ? []
+          : [...planUnstash(site, memory), ...planInheritedUnstash(site, machine)];
       if (!instance) return unstash;
       if (want === "absent") {
         // An interface that was given outlives the instance, and must not keep our groups.

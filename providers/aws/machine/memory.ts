@@ -2,6 +2,7 @@ import { z } from "zod";
 import { recall } from "../../../src/cloud/intents.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
 import type { Edit } from "../../../src/runtime/pass.ts";
+import { CAPA } from "../tags.ts";
 
 const ANNOTATION = "keelson.dev/launch";
 
@@ -14,12 +15,18 @@ const schema = z.object({
   groups: z.array(z.string()).default([]),
 });
 
+function groupsAddedByCapa(object: KubeObject): string[] {
+  const byId = z.record(z.string(), z.unknown());
+  return Object.keys(recall(object, `${CAPA}-last-applied-security-groups`, byId) ?? {});
+}
+
 /** What a machine writes down before it acts. */
 export class LaunchMemory {
   #facts: z.infer<typeof schema>;
 
   constructor(object: KubeObject) {
-    this.#facts = recall(object, ANNOTATION, schema) ?? schema.parse({});
+    this.#facts =
+      recall(object, ANNOTATION, schema) ?? schema.parse({ groups: groupsAddedByCapa(object) });
   }
 
   get facts(): Readonly<z.infer<typeof schema>> {

@@ -17,6 +17,7 @@ import {
 import type { Ids } from "../../../src/cloud/plan.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
+import { inheritanceOf } from "../adoption/marks.ts";
 import type { Placement, Site } from "../site.ts";
 import {
   CAPA,
@@ -35,6 +36,8 @@ export interface Network extends Placement {
   vpc: Vpc | undefined;
   /** Set when `vpc` is somebody else's. */
   borrowed?: { natIps: string[] };
+  /** The VPC that the spec records, while CAPA's marks are all that it has. */
+  unclaimedVpc?: Vpc;
   /** More than one only if a create was repeated after its reply was lost. */
   vpcs: Vpc[];
   dnsHostnames: boolean;
@@ -108,15 +111,16 @@ function describeNats({ aws }: Site, Filter: Filter[]): Promise<NatGateway[]> {
 async function readBorrowed(
   site: Site,
   id: string,
-): Promise<Pick<Network, "vpc" | "borrowed"> | undefined> {
+): Promise<Pick<Network, "vpc" | "borrowed" | "unclaimedVpc"> | undefined> {
   const [vpc] = await describeVpcs(site, [exactly("vpc-id", id)]);
-  if (!vpc || isOwned(vpc, site.cluster.id)) return undefined;
+  if (!vpc) return undefined;
+  // Our id may be on it already, and not show in a read by that id yet.
+  if (inheritanceOf(site.cluster.object) && isOwned(vpc, site.cluster.id))
+    return { vpc: undefined, unclaimedVpc: vpc };
+  if (isOwned(vpc, site.cluster.id)) return undefined;
   if (tagOf(vpc, `${CAPA}/cluster/${site.cluster.name}`) === "owned") {
     const owner = tagOf(vpc, OWNER_TAG);
-    if (owner === undefined) {
-      const what = `${id} was created by CAPA for this cluster, and taking over is not implemented`;
-      refuse("UnsupportedField", `spec.network.vpc.id: ${what}`);
-    }
+    if (owner === undefined) return { vpc: undefined, unclaimedVpc: vpc };
     const mend = `if it is this cluster's, set annotation ${OWNER_TAG} to ${owner}`;
     refuse("NameConflict", `spec.network.vpc.id: ${id} is marked as another cluster's; ${mend}`);
   }

@@ -8,6 +8,7 @@ import type {
   PoolWant,
 } from "../../../src/cloud/provider.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
+import { hashOf, planInstanceMarking, rememberForCapa } from "../adoption/pool.ts";
 import { type AWSMachinePoolSpec, instanceSpecOf } from "../api/pool.ts";
 import { instanceIdOf, providerIdOf } from "../compute/instances.ts";
 import { ec2Tagger, groupTagger, retag } from "../retag.ts";
@@ -16,7 +17,7 @@ import { formerUserTags, rememberUserTags, tagOf } from "../tags.ts";
 import { planGroup } from "./group.ts";
 import { planObjectPruning } from "./ignition.ts";
 import { GROUP, type Pool, readPool, TEMPLATE } from "./inventory.ts";
-import { CONTENT_TAG, HASH_TAG, marksOf } from "./marks.ts";
+import { CONTENT_TAG, marksOf } from "./marks.ts";
 import { rememberOptions, whyFrozen } from "./options.ts";
 import { planRefresh } from "./refresh.ts";
 import { holdWhileDeleting, planPoolRemoval } from "./removal.ts";
@@ -56,7 +57,7 @@ function factsOf(pool: Pool): PoolFacts {
         instanceID: member.InstanceId,
         instanceType: member.InstanceType ?? instanceSpecOf(spec).instanceType,
       },
-      hash: tagOf(instances.get(member.InstanceId!), HASH_TAG),
+      hash: hashOf(pool, instances.get(member.InstanceId!)),
       content: tagOf(instances.get(member.InstanceId!), CONTENT_TAG),
       launchedAt: instances.get(member.InstanceId!)?.LaunchTime?.getTime(),
     }));
@@ -97,6 +98,7 @@ export async function observePool(
       annotations: {
         ...rememberUserTags(object, userTags, [template, group]),
         ...rememberOptions(pool),
+        ...rememberForCapa(pool),
       },
     },
     status: {
@@ -134,6 +136,7 @@ async function planPool(
       write ? [await planTemplateWrite(pool, write, resolved)] : [],
     )),
     ...(await planGroup(pool, want)),
+    ...planInstanceMarking(pool),
     ...planRefresh(pool, want.rollout),
     ...planPruning(pool, write !== undefined),
     ...(write ? [] : await planObjectPruning(pool, { all: false })),

@@ -20,9 +20,10 @@ import type { PoolScope } from "../../../src/cloud/provider.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
 import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
+import { awaitCluster, isUnclaimed, saysAdopt } from "../adoption/marks.ts";
 import type { AWSMachinePoolSpec } from "../api/pool.ts";
 import { RECENT_MS, type Site } from "../site.ts";
-import { exactly, isOwned, type Tags, tagsFor } from "../tags.ts";
+import { exactly, isOwned, type Tagged, type Tags, tagsFor } from "../tags.ts";
 
 export const TEMPLATE = "template";
 export const GROUP = "group";
@@ -75,10 +76,19 @@ export async function readPool(site: Site, scope: PoolScope<AWSMachinePoolSpec>)
     instances: new Map(),
   };
 
-  if (isOwned(template, site.cluster.id, key)) Object.assign(pool, { template, versions });
+  // The recorded group proves the template too, also after a deletion has taken the group.
+  const recorded = providerID && (group?.AutoScalingGroupARN ?? providerID) === providerID;
+  const isOurs = (resource: Tagged | undefined): boolean => {
+    if (isOwned(resource, site.cluster.id, key)) return true;
+    if (!isUnclaimed(site.cluster, resource) || !(recorded || saysAdopt(scope.object)))
+      return false;
+    awaitCluster(site.cluster, scope.object);
+    return true;
+  };
+  if (isOurs(template)) Object.assign(pool, { template, versions });
   else if (template) pool.namesake = `launch template ${name}`;
 
-  if (group && isOwned(group, site.cluster.id, key)) {
+  if (group && isOurs(group)) {
     Object.assign(pool, { group, refreshes, instances: await readInstances(site, group) });
     if (scope.object.spec.lifecycleHooks?.length || formerOptions(scope.object).hooks.length > 0) {
       const command = new DescribeLifecycleHooksCommand({ AutoScalingGroupName: name });

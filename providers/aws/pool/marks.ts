@@ -36,6 +36,9 @@ export function imageFoundBy(
   lookup: string,
   versions: LaunchTemplateVersion[],
 ): string | undefined {
+  // CAPA has had the pool since, and has moved it to the newest image.
+  const latest = tagsOf(instanceTagsOf(versions[0]));
+  if (latest[SECRET_TAG] && !latest[HASH_TAG]) return undefined;
   const ours = versions.find(({ VersionDescription }) => VersionDescription === OUR_VERSION);
   const same = tagOf(instanceTagsOf(ours), LOOKUP_TAG) === lookup;
   return same ? ours?.LaunchTemplateData?.ImageId : undefined;

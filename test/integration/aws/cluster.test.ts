@@ -259,18 +259,20 @@ test("field case 6: a balancer that vanishes is reported, and not made again und
 
 test("promise 8: a namesake, and a VPC that is not ours, are refused and left as they were", async () => {
   const { world, aws, record } = await awsWorld();
-  const Tags = [{ Key: `${CAPA}/cluster/demo`, Value: "owned" }];
+  const Tags = [
+    { Key: `${CAPA}/cluster/demo`, Value: "owned" },
+    { Key: "keelson.dev/cluster-id", Value: "that-of-another-cluster" },
+  ];
   const { Vpc } = await aws.ec2.createVpc({
     CidrBlock: "10.0.0.0/16",
     TagSpecifications: [{ ResourceType: "vpc", Tags }],
   });
   const { writes } = record();
-  for (const [vpc, reason] of [
-    [{}, "NameConflict"],
-    [{ id: Vpc!.VpcId }, "UnsupportedField"],
-  ] as const) {
+  for (const vpc of [{}, { id: Vpc!.VpcId }]) {
     await world.addCluster({ ...NLB, network: { vpc } });
-    expect((await world.untilReason(awsCluster, "demo", reason)).message).toContain(Vpc!.VpcId);
+    expect((await world.untilReason(awsCluster, "demo", "NameConflict")).message).toContain(
+      Vpc!.VpcId,
+    );
     await world.delete(clusters, "demo");
     await world.untilGone(clusters, "demo");
   }

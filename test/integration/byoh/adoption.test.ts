@@ -14,6 +14,7 @@ import {
   installerConfig,
   nodes,
 } from "../../support/host-world.ts";
+import { expectHandBack, takeOverAgain } from "../../support/takeover.ts";
 
 const BYOH = "byoh.infrastructure.cluster.x-k8s.io";
 
@@ -76,6 +77,14 @@ test("a host that BYOH joined is adopted untouched, and is released with BYOH's 
   await world.untilReady(byoHost, server.name);
   expect((await world.get(byoMachine, "old")).spec.providerID).toBe(providerID);
   expect((await world.condition(installerConfig, "old")).status).toBe("True");
+
+  await expectHandBack(world);
+  // By these BYOH's agent knows that it must not join again.
+  expect((await world.hostOf(server)).status.machineRef.name).toBe("old");
+  expect((await world.condition(byoHost, server.name, "K8sNodeBootstrapSucceeded")).status).toBe(
+    "True",
+  );
+  await takeOverAgain(world);
   expect(server.acts).toEqual([]);
 
   await world.removeWorker("old");

@@ -10,9 +10,10 @@ import {
   gcpWorld,
   VM,
 } from "../../support/gcp-world.ts";
+import { expectHandBack, isHooked, takeOverAgain } from "../../support/takeover.ts";
 import { MINUTE } from "../../support/world.ts";
 
-test("a cluster that CAPG made is taken over without a new VM, rolls on a real change, and deletes whole", async () => {
+test("a cluster that CAPG made is taken over without a new VM, can be handed back, rolls on a real change, and deletes whole", async () => {
   const { world, gce, record } = await gcpWorld();
   const recorded = buildAsCapg(gce);
   const originals = poolMembers(gce, "pool");
@@ -35,6 +36,11 @@ test("a cluster that CAPG made is taken over without a new VM, rolls on a real c
     zone: expect.stringContaining("us-east4-a"),
     instanceLifecyclePolicy: { forceUpdateOnRepair: "YES" },
   });
+
+  expect(await isHooked(world, "first")).toBe(true);
+  await expectHandBack(world);
+  await takeOverAgain(world);
+  await world.until(() => isHooked(world, "first"));
 
   await world.patch(gcpMachinePool, "pool", { spec: { instanceType: "n2-standard-4" } });
   await world.until(() => !poolMembers(gce, "pool").some((name) => originals.includes(name)));

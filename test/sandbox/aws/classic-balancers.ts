@@ -46,6 +46,8 @@ export class ClassicBalancers implements Supplement {
             member: itemsOf(subnetSet).map((each) => each.availabilityZone),
           };
           balancer.DNSName = this.#hostOf(balancer.LoadBalancerName);
+          const members = [...this.#lifeOf(balancer.LoadBalancerName).registeredAt.keys()];
+          balancer.Instances = { member: members.map((InstanceId) => ({ InstanceId })) };
         }
       }),
 

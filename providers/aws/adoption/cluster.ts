@@ -1,0 +1,178 @@
+import type { Vpc } from "@aws-sdk/client-ec2";
+import { RECHECK_MS } from "../../../src/cloud/execute.ts";
+import type { Step } from "../../../src/cloud/plan.ts";
+import type { ClusterFacts, Observation } from "../../../src/cloud/provider.ts";
+import { outcomeOfHalt, refuse, waiting } from "../../../src/runtime/outcome.ts";
+import { BALANCER, type Front } from "../balancer/front.ts";
+import { listBalancing } from "../balancer/kinds.ts";
+import { balancerNameOf, portOf, targetGroupNameOf } from "../balancer/names.ts";
+import { TARGET_GROUP } from "../balancer/nlb-plan.ts";
+import { forwardedTargetGroup } from "../balancer/nlb.ts";
+import { BASTION } from "../cluster/bastion.ts";
+import { groupsIn } from "../cluster/sweep.ts";
+import { describeInstances, isAlive } from "../compute/instances.ts";
+import { groupKey, ownRolesOf } from "../network/ingress.ts";
+import { describeVpcs, type Network, resourcesOf } from "../network/inventory.ts";
+import { layoutOf } from "../network/layout.ts";
+import { VPC } from "../network/vpc.ts";
+import { ec2Tagger, retag, type Tagger } from "../retag.ts";
+import type { Site } from "../site.ts";
+import { CAPA, exactly, isOwned, KEY_TAG, OWNER_TAG, tagOf, withKey } from "../tags.ts";
+import { INHERITED, inheritanceOf, isUnclaimed, mayBeOurs, saysAdopt } from "./marks.ts";
+import { findNetworkParts, type Part } from "./network.ts";
+
+/**
+ * Taking over a cluster is putting our id and a key on what CAPA made; from then on it is found
+ * like any other. Nothing else is planned until reads by that id show all of it, or a part that is
+ * slow to show would be made a second time.
+ */
+
+interface Heirloom extends Part {
+  tagger: Tagger;
+  /** The cluster's ordinary reads find it. */
+  listed: boolean;
+}
+
+/** The VPC to look through, when something may be left to take over and the object has proof. */
+async function provenVpc(site: Site, network: Network, front: Front): Promise<Vpc | undefined> {
+  const { cluster, spec } = site;
+  const { vpc, borrowed, unclaimedVpc } = network;
+  if (unclaimedVpc) return unclaimedVpc;
+
+  const host = spec.controlPlaneEndpoint?.host?.toLowerCase();
+  const byEndpoint = host !== undefined && host === front.occupant?.dnsName.toLowerCase();
+  const told = saysAdopt(cluster.object);
+  if (vpc) {
+    const inherited = inheritanceOf(cluster.object);
+    // The id of a VPC that others may use too proves nothing.
+    if (borrowed && !byEndpoint && !told && !inherited) return undefined;
+    const groupless = ownRolesOf(spec).some((role) => !withKey(network.groups, groupKey(role)));
+    const unfinished =
+      front.namesake || front.forwardsElsewhere || (borrowed && groupless) || inherited?.handedBack;
+    return unfinished ? vpc : undefined;
+  }
+  if (spec.network?.vpc?.id || !(byEndpoint || told)) return undefined;
+
+  const marked = await describeVpcs(site, [
+    exactly(`tag:${CAPA}/cluster/${cluster.name}`, "owned"),
+  ]);
+  const [found, another] = marked.filter(
+    (each) => isUnclaimed(cluster, each) && (!byEndpoint || each.VpcId === front.occupant?.vpcId),
+  );
+  if (another) {
+    const what = `CAPA made both ${found?.VpcId} and ${another.VpcId} for a cluster of this name`;
+    refuse("NameConflict", `${what}; set spec.network.vpc.id`);
+  }
+  return found;
+}
+
+async function findTenants(site: Site, vpcId: string): Promise<Part[]> {
+  const { aws, cluster, spec } = site;
+  const ofBastions = [exactly("vpc-id", vpcId), exactly(`tag:${CAPA}/role`, "bastion")];
+  const [groups, bastions] = await Promise.all([
+    groupsIn(site, [vpcId]),
+    describeInstances(aws.ec2, ofBastions),
+  ]);
+  const given = Object.values(spec.network?.securityGroupOverrides ?? {});
+  return [
+    ...bastions
+      .filter(isAlive)
+      .map((each) => ({ id: each.InstanceId!, key: BASTION, resource: each })),
+    ...groups
+      .filter(({ GroupId }) => !given.includes(GroupId!))
+      .map((each) => {
+        const key = groupKey(tagOf(each, `${CAPA}/role`) ?? each.GroupId!);
+        return { id: each.GroupId!, key, resource: each };
+      }),
+  ].filter(({ resource }) => mayBeOurs(cluster, resource));
+}
+
+/** Those that Keelson has no use for too, so that they go with the cluster. */
+async function findBalancing(
+  { aws, cluster }: Site,
+  vpcId: string,
+): Promise<{ heirlooms: Heirloom[]; targetGroup: string | undefined }> {
+  const name = balancerNameOf(cluster);
+  const all = (await listBalancing(aws, [vpcId])).filter((each) => mayBeOurs(cluster, each));
+  const forwarded = all.some(({ type }) => type === "target group")
+    ? await forwardedTargetGroup(aws, name, portOf(cluster))
+    : undefined;
+  const group = all.find(({ id }) => id === forwarded?.TargetGroupArn);
+  const heirlooms = all.map((each) => {
+    const main = each.type === "load balancer" && each.name === name;
+    const key = main ? BALANCER : each === group ? TARGET_GROUP : `spare/${each.name}`;
+    const listed = isOwned(each, cluster.id);
+    return { id: each.name, key, resource: each, tagger: each.tagger, listed };
+  });
+  return { heirlooms, targetGroup: group?.name };
+}
+
+function planMarking({ cluster }: Site, { id, key, resource, tagger }: Heirloom): Step[] {
+  if (!isOwned(resource, cluster.id))
+    return retag(tagger, resource, { [OWNER_TAG]: cluster.id, [KEY_TAG]: key }, []);
+  const message = `${id} has been taken over, but is not listed as this cluster's yet`;
+  return [{ key: `adoption/${id}`, hold: waiting("WaitingForVisibility", message, RECHECK_MS) }];
+}
+
+/** Stands in for the cluster's own observation while something of CAPA's is left to take over. */
+export async function observeAdoption(
+  site: Site,
+  network: Network,
+  front: Front,
+): Promise<Observation<ClusterFacts, "present" | "absent"> | undefined> {
+  const { aws, cluster, spec, reads } = site;
+  const vpc = await provenVpc(site, network, front);
+  if (!vpc) return undefined;
+  const vpcId = vpc.VpcId!;
+  const [own, tenants, balancing] = await Promise.all([
+    network.borrowed ? undefined : findNetworkParts(site, vpc),
+    findTenants(site, vpcId),
+    findBalancing(site, vpcId),
+  ]);
+  const instances = tenants.some(({ key }) => key === BASTION) ? await reads.instances.get(0) : [];
+  const listed = new Set([
+    ...resourcesOf(site, network).map(([id]) => id),
+    ...instances.map(({ InstanceId }) => InstanceId),
+  ]);
+  const inEc2 = (part: Part): Heirloom => ({
+    ...part,
+    tagger: ec2Tagger(aws, part.id),
+    // These two are read only once the VPC is ours.
+    listed: /^(rtb|eigw)-/.test(part.id) ? isOwned(part.resource, cluster.id) : listed.has(part.id),
+  });
+
+  // What brings a pass here goes last: the groups in a shared VPC, or else the VPC itself.
+  const isGroup = ({ key }: Part): boolean => key.startsWith(groupKey(""));
+  const rest = [...(own?.parts ?? []), ...tenants.filter((each) => !isGroup(each))].map(inEc2);
+  const isMain = ({ key }: Part): boolean => key === BALANCER;
+  const stages = [
+    [...rest, ...balancing.heirlooms.filter((each) => !isMain(each))],
+    [...balancing.heirlooms.filter(isMain), ...tenants.filter(isGroup).map(inEc2)],
+    own ? [inEc2({ id: vpcId, key: VPC, resource: vpc })] : [],
+  ];
+  const due = stages.map((stage) => stage.filter((each) => !each.listed)).find((s) => s.length > 0);
+
+  const before = inheritanceOf(cluster.object);
+  const { targetGroup = before?.targetGroup } = balancing;
+  const renamed = targetGroup !== undefined && targetGroup !== targetGroupNameOf(cluster);
+  if (!due && !renamed && !before?.handedBack) return undefined;
+  const bucket = before ? before.bucket : spec.s3Bucket?.name;
+  const handedBack = due && before?.handedBack;
+  const subnets = spec.network?.subnets?.length || !own?.subnets.length ? undefined : own.subnets;
+  return {
+    facts: { domains: [] },
+    ids: {},
+    record: {
+      spec: { network: { vpc: { id: vpcId }, subnets } },
+      annotations: { [INHERITED]: JSON.stringify({ targetGroup, bucket, handedBack }) },
+    },
+    async plan(want) {
+      const layout = network.borrowed && (await layoutOf(site, true).catch(outcomeOfHalt));
+      if (want === "present" && layout && !Array.isArray(layout))
+        return [{ key: "layout", hold: layout }];
+      const steps = (due ?? []).flatMap((each) => planMarking(site, each));
+      const hold = waiting("Provisioning", "taking over from CAPA", RECHECK_MS);
+      return steps.length > 0 ? steps : [{ key: "adoption", hold }];
+    },
+  };
+}

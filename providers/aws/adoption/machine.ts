@@ -1,0 +1,65 @@
+import type { Instance } from "@aws-sdk/client-ec2";
+import type { Change } from "../../../src/cloud/plan.ts";
+import { isDeleting } from "../../../src/kube/objects.ts";
+import { refuse } from "../../../src/runtime/outcome.ts";
+import { backendOf, STORES } from "../bootstrap/stash.ts";
+import { describeInstances, isAlive } from "../compute/instances.ts";
+import type { Machine } from "../machine/launch.ts";
+import type { Site } from "../site.ts";
+import { CAPA, exactly, tagOf } from "../tags.ts";
+import { awaitCluster, HOW_TO_ADOPT, isUnclaimed, saysAdopt } from "./marks.ts";
+
+/** An instance that CAPA launched. It becomes ours as its tags are next brought in line. */
+
+/** For the instance of the machine's providerID. A copy of the object under another name has no claim. */
+export function inherits({ cluster }: Site, machine: Machine, instance: Instance): boolean {
+  const { object, name, pooled } = machine;
+  const named =
+    tagOf(instance, "Name") === object.metadata.name ||
+    tagOf(instance, "MachineName")?.endsWith(`/${name}`);
+  if (!isUnclaimed(cluster, instance) || !(pooled || named || saysAdopt(object))) return false;
+  if (!pooled) awaitCluster(cluster, object);
+  return true;
+}
+
+/** CAPA may have been stopped between a launch and its record. Its staged data gives that away. */
+export async function findUnrecorded(
+  site: Site,
+  { object }: Machine,
+): Promise<Instance | undefined> {
+  const { aws, cluster, spec } = site;
+  if (!saysAdopt(object) && !object.spec.cloudInit?.secretPrefix) return undefined;
+  const vpcId = spec.network?.vpc?.id;
+  const listed = await describeInstances(aws.ec2, [
+    exactly("tag:Name", object.metadata.name),
+    exactly(`tag:${CAPA}/cluster/${cluster.name}`, "owned"),
+    ...(vpcId ? [exactly("vpc-id", vpcId)] : []),
+  ]);
+  const found = listed.find((each) => isAlive(each) && isUnclaimed(cluster, each));
+  if (!found || (isDeleting(object) && !saysAdopt(object))) return undefined;
+  if (!saysAdopt(object))
+    refuse("NameConflict", `${found.InstanceId} has this machine's name; ${HOW_TO_ADOPT}`);
+  awaitCluster(cluster, object);
+  return found;
+}
+
+/** The bootstrap data that CAPA staged for a node that had not joined yet. */
+export function planInheritedUnstash({ aws }: Site, { object }: Machine): Change[] {
+  const { secretPrefix: prefix, secretCount = 0 } = object.spec.cloudInit ?? {};
+  const store = STORES[backendOf(prefix ?? "")];
+  if (!prefix?.startsWith(store.prefix)) return [];
+  const separator = prefix.startsWith("/") ? "/" : "-";
+  return [
+    {
+      key: prefix,
+      summary: `delete the bootstrap data that CAPA put under ${prefix}`,
+      action: store.actions.remove,
+      async apply({ save }) {
+        const secrets = await store.load();
+        for (let part = 0; part < secretCount; part++)
+          await secrets.remove(aws, `${prefix}${separator}${part}`);
+        await save({ spec: { cloudInit: { secretPrefix: null, secretCount: null } } });
+      },
+    },
+  ];
+}

@@ -1,0 +1,109 @@
+import {
+  DescribeAddressesCommand,
+  paginateDescribeEgressOnlyInternetGateways,
+  paginateDescribeInternetGateways,
+  paginateDescribeNatGateways,
+  paginateDescribeRouteTables,
+  paginateDescribeSubnets,
+  type Subnet,
+  type Vpc,
+} from "@aws-sdk/client-ec2";
+import { collect } from "../account/paging.ts";
+import type { SubnetSpec } from "../api/network.ts";
+import { isLive } from "../network/inventory.ts";
+import { ipv6BlockOf } from "../network/ipv6.ts";
+import { addressKey, natKey, routeTableKey, subnetKey } from "../network/layout.ts";
+import { EGRESS_GATEWAY, GATEWAY } from "../network/vpc.ts";
+import type { Site } from "../site.ts";
+import { CAPA, exactly, type Tagged, tagOf } from "../tags.ts";
+import { mayBeOurs } from "./marks.ts";
+
+/** What CAPA built in a VPC of its own. Its names repeat, so each part is known by its place. */
+
+export interface Part {
+  id: string;
+  /** What it is to the cluster. One that has no place in a plan gets a key that none asks for. */
+  key: string;
+  resource: Tagged;
+}
+
+function specOf(subnet: Subnet): SubnetSpec {
+  return {
+    id: tagOf(subnet, "Name") ?? subnet.SubnetId!,
+    resourceID: subnet.SubnetId,
+    cidrBlock: subnet.CidrBlock,
+    availabilityZone: subnet.AvailabilityZone,
+    isPublic: tagOf(subnet, `${CAPA}/role`) === "public",
+    ipv6CidrBlock: ipv6BlockOf(subnet),
+  };
+}
+
+export async function findNetworkParts(
+  { aws: { ec2: client }, cluster }: Site,
+  vpc: Vpc,
+): Promise<{ parts: Part[]; subnets: SubnetSpec[] }> {
+  const inVpc = exactly("vpc-id", vpc.VpcId!);
+  const marked = exactly(`tag:${CAPA}/cluster/${cluster.name}`, "owned");
+  const attached = exactly("attachment.vpc-id", vpc.VpcId!);
+  const ours = async <T extends Tagged>(list: Promise<T[]>): Promise<T[]> =>
+    (await list).filter((each) => mayBeOurs(cluster, each));
+  const [subnets, tables, nats, gateways, egress, { Addresses = [] }] = await Promise.all([
+    ours(collect(paginateDescribeSubnets({ client }, { Filters: [inVpc] }), "Subnets")),
+    ours(collect(paginateDescribeRouteTables({ client }, { Filters: [inVpc] }), "RouteTables")),
+    ours(collect(paginateDescribeNatGateways({ client }, { Filter: [inVpc] }), "NatGateways")),
+    ours(
+      collect(
+        paginateDescribeInternetGateways({ client }, { Filters: [attached] }),
+        "InternetGateways",
+      ),
+    ),
+    ipv6BlockOf(vpc)
+      ? ours(
+          collect(
+            paginateDescribeEgressOnlyInternetGateways({ client }, { Filters: [marked] }),
+            "EgressOnlyInternetGateways",
+          ),
+        )
+      : [],
+    client.send(new DescribeAddressesCommand({ Filters: [marked] })),
+  ]);
+
+  const parts: Part[] = [];
+  const add = (resource: Tagged, id: string, key: string | undefined): void => {
+    const free = key !== undefined && !parts.some((part) => part.key === key);
+    parts.push({ id, resource, key: free ? key : `spare/${id}` });
+  };
+  const subnetOf = (id: string | undefined): Subnet | undefined =>
+    subnets.find(({ SubnetId }) => SubnetId === id);
+
+  for (const each of subnets) add(each, each.SubnetId!, each.CidrBlock && subnetKey(specOf(each)));
+  for (const each of gateways) add(each, each.InternetGatewayId!, GATEWAY);
+  for (const each of egress) {
+    if (each.Attachments?.some(({ VpcId }) => VpcId === vpc.VpcId))
+      add(each, each.EgressOnlyInternetGatewayId!, EGRESS_GATEWAY);
+  }
+  for (const table of tables) {
+    const served = table.Associations?.map(({ SubnetId }) => subnetOf(SubnetId)).find(Boolean);
+    add(table, table.RouteTableId!, served && routeTableKey(specOf(served)));
+  }
+  // Of two in one zone the one that carries traffic counts, so that no route has to change.
+  const routedTo = new Set(
+    tables.flatMap(({ Routes = [] }) => Routes).map(({ NatGatewayId }) => NatGatewayId),
+  );
+  const byUse = nats
+    .filter(isLive)
+    .toSorted(
+      (a, b) => Number(routedTo.has(b.NatGatewayId)) - Number(routedTo.has(a.NatGatewayId)),
+    );
+  for (const nat of byUse) {
+    const zone = subnetOf(nat.SubnetId)?.AvailabilityZone;
+    add(nat, nat.NatGatewayId!, zone && natKey(zone));
+    // An address that no gateway holds could be a namesake's.
+    const held = Addresses.filter(({ AllocationId }) =>
+      nat.NatGatewayAddresses?.some((each) => each.AllocationId === AllocationId),
+    );
+    for (const address of held.filter((each) => mayBeOurs(cluster, each)))
+      add(address, address.AllocationId!, zone && addressKey(zone));
+  }
+  return { parts, subnets: subnets.map(specOf) };
+}

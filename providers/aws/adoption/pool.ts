@@ -1,0 +1,65 @@
+import { CreateTagsCommand, type Instance } from "@aws-sdk/client-ec2";
+import { LAST_CHANGE } from "../../../src/capi/annotations.ts";
+import { lastChangeSchema } from "../../../src/capi/rollout.ts";
+import { recall } from "../../../src/cloud/intents.ts";
+import type { Change } from "../../../src/cloud/plan.ts";
+import { annotationOf } from "../../../src/kube/objects.ts";
+import { someOf } from "../../../src/runtime/outcome.ts";
+import { isAlive } from "../compute/instances.ts";
+import type { Pool } from "../pool/inventory.ts";
+import { HASH_TAG } from "../pool/marks.ts";
+import { CAPA, KEY_TAG, OWNER_TAG, tagList, tagOf } from "../tags.ts";
+import { ADOPTED_HASH, isUnclaimed, mayBeOurs } from "./marks.ts";
+
+/** The instances that CAPA launched for a pool, and what CAPA needs should it get the pool back. */
+
+const MAX_RESOURCES_PER_CALL = 1000;
+
+function isCapas({ site }: Pool, instance: Instance | undefined): boolean {
+  return mayBeOurs(site.cluster, instance) && tagOf(instance, HASH_TAG) === undefined;
+}
+
+/** CAPA's instances count as launched from the spec that Keelson first saw, so a later change rolls them. */
+function adoptedHashOf({ object }: Pool): string | undefined {
+  return annotationOf(object, ADOPTED_HASH) ?? recall(object, LAST_CHANGE, lastChangeSchema)?.hash;
+}
+
+export function hashOf(pool: Pool, instance: Instance | undefined): string | undefined {
+  return isCapas(pool, instance) ? adoptedHashOf(pool) : tagOf(instance, HASH_TAG);
+}
+
+export function rememberForCapa(pool: Pool): Record<string, string | undefined> {
+  const { site, object, instances, template } = pool;
+  const anyOfCapas = [...instances.values()].some((each) => isCapas(pool, each));
+  const tags = { ...site.spec.additionalTags, ...object.spec.additionalTags };
+  const lastApplied = `${CAPA}-last-applied-tags`;
+  const matters = Object.keys(tags).length > 0 || annotationOf(object, lastApplied) !== undefined;
+  return {
+    [ADOPTED_HASH]: anyOfCapas ? adoptedHashOf(pool) : undefined,
+    // CAPA replaces every instance of a pool whose tags are not the ones noted here.
+    [lastApplied]:
+      template && matters ? JSON.stringify(tags, Object.keys(tags).toSorted()) : undefined,
+  };
+}
+
+/** With our id they are in the read that the whole cluster shares. */
+export function planInstanceMarking({ site, instances, tags }: Pool): Change[] {
+  const Resources = [...instances.values()]
+    .filter((each) => isAlive(each) && isUnclaimed(site.cluster, each))
+    .map(({ InstanceId }) => InstanceId!)
+    .slice(0, MAX_RESOURCES_PER_CALL);
+  if (Resources.length === 0) return [];
+  const Tags = tagList({ [OWNER_TAG]: site.cluster.id, [KEY_TAG]: tags[KEY_TAG]! });
+  return [
+    {
+      key: "instances/adoption",
+      summary: `take over instance(s) ${someOf(Resources)}`,
+      action: "ec2:CreateTags",
+      upkeep: true,
+      async apply() {
+        const command = new CreateTagsCommand({ Resources, Tags });
+        await site.reads.instances.writing("", site.aws.ec2.send(command));
+      },
+    },
+  ];
+}

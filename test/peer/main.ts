@@ -1,0 +1,15 @@
+import { join, resolve } from "node:path";
+import { runIsolated } from "../sandbox/isolation.ts";
+import { findPrograms } from "../sandbox/programs.ts";
+import { ROOT } from "../sandbox/sandbox.ts";
+
+if (!process.env.PEER_BIN) {
+  console.error("Set PEER_BIN to the path of a CAPA manager (see docs/migrating.md).");
+  process.exit(1);
+}
+// Everything is fetched first: the test itself has no network.
+await findPrograms();
+const vitest = [process.execPath, join(ROOT, "node_modules/vitest/vitest.mjs"), "run"];
+runIsolated([...vitest, "--project=peer", "--reporter=verbose"], {
+  PEER_BIN: resolve(process.env.PEER_BIN),
+});
