@@ -296,11 +296,11 @@ spec:
                                 - ssm-parameter-store
                             secretPrefix:
                               type: string
-                              description: Not implemented by Keelson.
+                              description: Recorded by CAPA. The data under it is deleted when the node joins.
                             secretCount:
                               type: integer
                               format: int32
-                              description: Not implemented by Keelson.
+                              description: Recorded by CAPA.
                         assignPrimaryIPv6:
                           type: string
                           enum:
