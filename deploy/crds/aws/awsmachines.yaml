@@ -276,6 +276,7 @@ spec:
                   description: Unless given, the cluster's in the Machine's zone.
                 publicIP:
                   type: boolean
+                  description: Gives the instance a public IPv4 address.
                 uncompressedUserData:
                   type: boolean
                   description: Unless given, user data is gzipped only to make it fit.
@@ -297,6 +298,7 @@ spec:
                       type: integer
                       format: int32
                       description: Recorded by CAPA.
+                  description: How data of the format cloud-config is delivered.
                 assignPrimaryIPv6:
                   type: string
                   enum:
@@ -316,6 +318,7 @@ spec:
                       enum:
                         - enabled
                         - disabled
+                  description: Confidential computing and nested virtualization.
                 dynamicHostAllocation:
                   type: object
                   properties:
@@ -338,6 +341,7 @@ spec:
                   description: Not implemented by Keelson.
                 hostAffinity:
                   default: default
+                  description: With host, a stopped instance restarts on the same dedicated host.
                   type: string
                   enum:
                     - default
@@ -346,6 +350,7 @@ spec:
                   type: string
                   maxLength: 19
                   pattern: ^h-[0-9a-f]{17}$
+                  description: The dedicated host to launch on.
                 ignition:
                   type: object
                   properties:
@@ -392,6 +397,7 @@ spec:
                   enum:
                     - interface
                     - efa
+                  description: With efa, the new interface is an Elastic Fabric Adapter.
                 networkInterfaces:
                   maxItems: 2
                   type: array
@@ -400,11 +406,13 @@ spec:
                   description: Ids of existing interfaces, in place of a new one.
                 placementGroupName:
                   type: string
+                  description: An existing placement group.
                 placementGroupPartition:
                   type: integer
                   minimum: 1
                   maximum: 7
                   format: int64
+                  description: The partition within that placement group.
                 securityGroupOverrides:
                   type: object
                   additionalProperties:
@@ -416,6 +424,7 @@ spec:
                     - default
                     - dedicated
                     - host
+                  description: Whether the hardware is shared with other accounts.
               required:
                 - instanceType
               x-kubernetes-validations:

@@ -33,7 +33,7 @@ const spec = fields(
     instanceID: text.describe("Recorded by Keelson."),
     additionalTags: tags,
     subnet: resourceReference.describe("Unless given, the cluster's in the Machine's zone."),
-    publicIP: flag,
+    publicIP: flag.describe("Gives the instance a public IPv4 address."),
     uncompressedUserData: flag.describe("Unless given, user data is gzipped only to make it fit."),
     cloudInit: fields({
       insecureSkipSecretsManager: flag.describe("Puts the bootstrap data in the user data itself."),
@@ -42,25 +42,38 @@ const spec = fields(
         "Recorded by CAPA. The data under it is deleted when the node joins.",
       ),
       secretCount: int32.describe("Recorded by CAPA."),
-    }),
+    }).describe("How data of the format cloud-config is delivered."),
     assignPrimaryIPv6: toggle.describe("Enabled in a subnet with IPv6, unless given."),
     cpuOptions: fields({
       confidentialCompute: z.enum(["Disabled", "AMDEncryptedVirtualizationNestedPaging"]),
       nestedVirtualization: toggle,
-    }),
+    }).describe("Confidential computing and nested virtualization."),
     dynamicHostAllocation: unsupported(fields({ tags: stringMap })),
     elasticIpPool: unsupported(elasticIpPool, {}),
-    hostAffinity: z.enum(["default", "host"]).default("default"),
-    hostID: text.max(19).regex(/^h-[0-9a-f]{17}$/),
+    hostAffinity: z
+      .enum(["default", "host"])
+      .default("default")
+      .describe("With host, a stopped instance restarts on the same dedicated host."),
+    hostID: text
+      .max(19)
+      .regex(/^h-[0-9a-f]{17}$/)
+      .describe("The dedicated host to launch on."),
     ignition: ignition.describe("How data of the format ignition is delivered."),
-    networkInterfaceType: z.enum(["interface", "efa"]),
+    networkInterfaceType: z
+      .enum(["interface", "efa"])
+      .describe("With efa, the new interface is an Elastic Fabric Adapter."),
     networkInterfaces: strings
       .max(2)
       .describe("Ids of existing interfaces, in place of a new one."),
-    placementGroupName: text,
-    placementGroupPartition: int64.min(1).max(7),
+    placementGroupName: text.describe("An existing placement group."),
+    placementGroupPartition: int64
+      .min(1)
+      .max(7)
+      .describe("The partition within that placement group."),
     securityGroupOverrides: stringMap.describe("Groups by role, in place of the cluster's."),
-    tenancy: z.enum(["default", "dedicated", "host"]),
+    tenancy: z
+      .enum(["default", "dedicated", "host"])
+      .describe("Whether the hardware is shared with other accounts."),
   },
   "instanceType",
 );

@@ -122,7 +122,9 @@ test("--all-clusters plans paused clusters, and names what is in the way of a ta
     apiVersion: "infrastructure.cluster.x-k8s.io/v1beta2",
     kind: "AWSMachineTemplate",
     metadata: { namespace, name: "old" },
-    spec: { template: { spec: { instanceType: "t3.large", cloudInit: { secretPrefix: "p" } } } },
+    spec: {
+      template: { spec: { instanceType: "t3.large", dynamicHostAllocation: { tags: { a: "b" } } } },
+    },
   });
   const deployments = { group: "apps", version: "v1", kind: "Deployment", plural: "deployments" };
   const labels = { app: "upstream" };
@@ -154,7 +156,7 @@ test("--all-clusters plans paused clusters, and names what is in the way of a ta
     `${namespace}/eks is on EKS`,
     `${namespace}/rosa is on ROSA`,
     `${namespace}/gke is on GKE`,
-    "old: spec.template.spec.cloudInit.secretPrefix is not implemented",
+    "old: spec.template.spec.dynamicHostAllocation is not implemented",
     `CAPG still runs, as Deployment ${namespace}/capg-controller-manager`,
   ]) {
     expect(all.output).toContain(line);
