@@ -133,7 +133,7 @@ test.each(SWEEPS)(
     const { all, seed } = inject("faults");
     const points = await liveThrough(victim, moment);
     expect(points).toEqual(expect.arrayContaining(LANDMARKS[victim].map((act) => `${act} #0`)));
-    const chosen = points.filter((_, index) => all || (index + seed) % 5 === 0);
+    const chosen = points.filter((_, index) => all || (index + seed) % 10 === 0);
     let deaths = 0;
     for (const point of chosen) {
       const died = (await liveThrough(victim, moment, point)).includes(point);

@@ -57,8 +57,8 @@ export class World extends Tenant {
   #watchInterceptor: WatchInterceptor = (watch, stop) => watch(stop);
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
-  /** By the manager or the test, since the caches were last compared. */
-  #written = false;
+  /** Paths that the manager or the test has written since the caches last matched. */
+  #written: string[] = [];
 
   constructor(
     { client, namespace }: Awaited<ReturnType<typeof newNamespace>>,
@@ -68,7 +68,7 @@ export class World extends Tenant {
     super(client, provider, namespace, "demo");
     const call = client.call.bind(client);
     client.call = (request) => {
-      this.#written ||= request.method !== "GET";
+      this.#note(request);
       return call(request);
     };
     onTestFinished(async () => {
@@ -92,7 +92,7 @@ export class World extends Tenant {
     const { client } = manager.runtime;
     const call = client.call.bind(client);
     client.call = (request) => {
-      this.#written ||= request.method !== "GET";
+      this.#note(request);
       if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
       const send = this.#kubeInterceptors.reduce<() => Promise<any>>(
         (next, interceptor) => () => interceptor(request, next),
@@ -137,13 +137,9 @@ export class World extends Tenant {
   }
 
   /** Resolves when neither the manager nor the stand-in has anything to do at this moment. */
-  async quiet() {
-    do {
-      do {
-        while (!this.manager.idle) await sleep(2);
-        this.#written = false;
-      } while (!(await this.#caughtUp()) || !this.manager.idle);
-    } while (await this.#standIn.step());
+  quiet() {
+    // Anyone may have written anything since the last time.
+    return this.#settle({ everyKind: true });
   }
 
   /** Lets time pass, timer by timer. */
@@ -212,13 +208,31 @@ export class World extends Tenant {
   /** Most timers cause no write, and then there is no need to ask the API server what changed. */
   protected async afterTimer() {
     while (!this.manager.idle) await sleep(1);
-    if (this.#written) await this.quiet();
+    if (this.#written.length > 0) await this.#settle({ everyKind: false });
   }
 
-  /** Whether the manager's caches hold exactly what the API server does. */
-  async #caughtUp() {
+  async #settle({ everyKind }: { everyKind: boolean }) {
+    do {
+      for (let settled = false; !settled;) {
+        while (!this.manager.idle) await sleep(2);
+        const written = this.#written.splice(0);
+        const matches = await this.#caughtUp(everyKind ? undefined : written);
+        if (matches) everyKind = false;
+        else this.#written.push(...written);
+        settled = matches && this.manager.idle && this.#written.length === 0;
+      }
+    } while (await this.#standIn.step());
+  }
+
+  #note({ method, path }: { method: string; path: string }) {
+    if (method !== "GET") this.#written.push(path);
+  }
+
+  /** Whether the manager's caches, or those of the kinds written, hold what the API server does. */
+  async #caughtUp(written?: string[]) {
     if (this.cachesMayLag) return true;
     const matches = this.manager.runtime.cache.informers.map(async (informer) => {
+      if (written?.every((path) => !path.includes(`/${informer.resource.plural}`))) return true;
       const scope = { namespace: this.namespace, metadataOnly: true };
       const stored = await this.client.list(informer.resource, scope);
       return (

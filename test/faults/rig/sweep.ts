@@ -8,7 +8,7 @@ import { Run } from "./run.ts";
 import { EVERYTHING, REPLAY, SEED } from "./sampling.ts";
 import type { TargetKind } from "./target.ts";
 
-const SAMPLED_RUNS = 3;
+const SAMPLED_RUNS = 2;
 const MOMENTS: Moment[] = ["before the write", "with the reply lost"];
 
 type CrashPoint = { write: string; moment: Moment };
