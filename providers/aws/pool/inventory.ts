@@ -22,7 +22,7 @@ import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
 import { awaitCluster, isUnclaimed, saysAdopt } from "../adoption/marks.ts";
 import type { AWSMachinePoolSpec } from "../api/pool.ts";
-import { RECENT_MS, type Site } from "../site.ts";
+import { type Site } from "../site.ts";
 import { exactly, isOwned, type Tagged, type Tags, tagsFor } from "../tags.ts";
 
 export const TEMPLATE = "template";
@@ -137,12 +137,15 @@ async function readGroup({ aws }: Site, name: string): Promise<Pick<Pool, "group
   return { group, refreshes: earlier?.InstanceRefreshes ?? [] };
 }
 
+/** An instance's marks and launch time never change, so a new token need not wait for a listing. */
+const MARKS_MS = 60_000;
+
 async function readInstances(
   { aws, reads }: Site,
   group: AutoScalingGroup,
 ): Promise<Pool["instances"]> {
   const listed = new Map(
-    (await reads.instances.get(RECENT_MS)).map((each) => [each.InstanceId, each]),
+    (await reads.instances.get(MARKS_MS)).map((each) => [each.InstanceId, each]),
   );
   const found = await Promise.all(
     (group.Instances ?? []).map(
