@@ -22,7 +22,7 @@ import { refuse } from "../../../src/runtime/outcome.ts";
 import { collect } from "../account/paging.ts";
 import { awaitCluster, isUnclaimed, saysAdopt } from "../adoption/marks.ts";
 import type { AWSMachinePoolSpec } from "../api/pool.ts";
-import { type Site } from "../site.ts";
+import type { Site } from "../site.ts";
 import { exactly, isOwned, type Tagged, type Tags, tagsFor } from "../tags.ts";
 
 export const TEMPLATE = "template";
