@@ -66,7 +66,9 @@ test("objects that upstream stored open whole under our CRDs, and again under up
       theirCrds()[index].spec.versions[0].schema.openAPIV3Schema,
     );
     const metadata = { name: "full", namespace: kind.clusterScoped ? undefined : "default" };
-    const object = await store(kind, { metadata, spec, status });
+    // Two of BYOH's templates declare a status that has no fields.
+    const filled = Object.keys(status ?? {}).length > 0 ? status : undefined;
+    const object = await store(kind, { metadata, spec, status: filled });
     stored.push([kind, object, await contentOf(kind, object)]);
   }
   const { cluster, machine, pool } = PROVIDERS.capa;
