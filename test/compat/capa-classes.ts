@@ -7,7 +7,8 @@ export function patchedSpec(template: any, objects: any[]) {
   const clusterClass = objects.find(({ kind }) => kind === "ClusterClass");
   if (!clusterClass) return spec.template.spec;
   const { variables } = objects.find(({ kind }) => kind === "Cluster").spec.topology;
-  const controlPlane = template.metadata.name === clusterClass.spec.controlPlane.machineInfrastructure.ref.name;
+  const controlPlane =
+    template.metadata.name === clusterClass.spec.controlPlane.machineInfrastructure.ref.name;
   const definitions = clusterClass.spec.patches
     .flatMap((patch: any) => patch.definitions)
     .filter(({ selector }: any) => selector.kind === template.kind)
@@ -16,7 +17,8 @@ export function patchedSpec(template: any, objects: any[]) {
     const steps = path.split("/").slice(1);
     const field = steps.pop();
     const parent = steps.reduce((object: any, step: string) => object?.[step], { spec });
-    if (!parent || (op === "replace" && !(field in parent))) throw new Error(`cannot ${op} ${path}`);
+    if (!parent || (op === "replace" && !(field in parent)))
+      throw new Error(`cannot ${op} ${path}`);
     parent[field] = variables.find(({ name }: any) => name === valueFrom.variable).value;
   }
   return spec.template.spec;

@@ -3,7 +3,14 @@ import { secrets } from "../../src/kube/objects.ts";
 import { KEY_PAIR } from "../sandbox/aws/account.ts";
 import { joinData } from "../sandbox/capi/bootstrap-data.ts";
 import { apply } from "../sandbox/kubernetes.ts";
-import { awsCluster, awsMachine, awsMachinePool, awsWorld, CREDENTIALS, deleteCluster } from "../support/aws-world.ts";
+import {
+  awsCluster,
+  awsMachine,
+  awsMachinePool,
+  awsWorld,
+  CREDENTIALS,
+  deleteCluster,
+} from "../support/aws-world.ts";
 import { MINUTE } from "../support/world.ts";
 import { patchedSpec } from "./capa-classes.ts";
 import { upstreamObjects } from "./upstream.ts";
@@ -38,9 +45,18 @@ test.each([
   ["cluster-template-dualstack-ipv4-primary", MACHINES, "CreateEgressOnlyInternetGateway"],
   ["cluster-template-dualstack-ipv6-primary", MACHINES, "CreateEgressOnlyInternetGateway"],
   ["cluster-template-simple-clusterclass", MACHINES, "CreateSecret"],
-  ["cluster-template-multitenancy-clusterclass", ["m5.large", "t2.micro", "t3.large"], "AssumeRole"],
+  [
+    "cluster-template-multitenancy-clusterclass",
+    ["m5.large", "t2.micro", "t3.large"],
+    "AssumeRole",
+  ],
 ])("CAPA's %s converges and deletes cleanly", async (file, instanceTypes, hallmark) => {
-  const setting = await awsWorld({ natGateway: 15_000, balancer: 15_000, instanceStart: 5000, instanceShutdown: 5000 });
+  const setting = await awsWorld({
+    natGateway: 15_000,
+    balancer: 15_000,
+    instanceStart: 5000,
+    instanceShutdown: 5000,
+  });
   const { world, gateway, aws, record } = setting;
   const before = await aws.everything();
   const jump = gateway.sts.addRole("jump", { caller: CREDENTIALS.accessKeyId });
@@ -52,14 +68,21 @@ test.each([
   const ignition = JSON.stringify(objects).includes('"format":"ignition"');
   const addData = (name: string) => {
     const value = ignition ? JSON.stringify({ ignition: { version: "2.3.0" } }) : joinData();
-    return world.create(secrets, name, { data: { value: btoa(value), format: btoa(ignition ? "ignition" : "cloud-config") } });
+    return world.create(secrets, name, {
+      data: { value: btoa(value), format: btoa(ignition ? "ignition" : "cloud-config") },
+    });
   };
 
   const ready: [any, string][] = [[awsCluster, "demo"]];
-  for (const object of objects.filter(({ apiVersion }) => apiVersion.startsWith(awsCluster.group))) {
+  for (const object of objects.filter(({ apiVersion }) =>
+    apiVersion.startsWith(awsCluster.group),
+  )) {
     const { name } = object.metadata;
     const namespace = object.kind.endsWith("Identity") ? undefined : world.namespace;
-    const stored = await apply(world.client, { ...object, metadata: { ...object.metadata, namespace } });
+    const stored = await apply(world.client, {
+      ...object,
+      metadata: { ...object.metadata, namespace },
+    });
     if (object.kind === "AWSClusterTemplate") {
       await world.create(awsCluster, "demo", { spec: patchedSpec(stored, objects) });
     } else if (object.kind === "AWSMachineTemplate") {
@@ -75,7 +98,9 @@ test.each([
   }
   await world.addCluster();
   for (const [kind, name] of ready) await world.untilReady(kind, name);
-  expect((await aws.instances()).map(({ InstanceType }) => InstanceType!).toSorted()).toEqual(instanceTypes);
+  expect((await aws.instances()).map(({ InstanceType }) => InstanceType!).toSorted()).toEqual(
+    instanceTypes,
+  );
   expect(Object.keys(await aws.targets())).toHaveLength(1);
   expect(gateway.calls.map(({ action }) => action)).toContain(hallmark);
 
