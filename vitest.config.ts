@@ -12,6 +12,8 @@ export default defineConfig({
     // Loading the AWS SDK anew for each file would take longer than the tests.
     isolate: false,
     maxWorkers: 2,
+    // A larger young generation, or a worker spends an eighth of its time collecting garbage.
+    execArgv: ["--max-semi-space-size=64"],
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_CONFIG_FILE: "/dev/null",
