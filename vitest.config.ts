@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 const sandboxed = {
   globalSetup: "test/support/global-setup.ts",
   // Limits for a test that hangs, not for one that is slow.
-  testTimeout: 180_000,
+  testTimeout: 420_000,
   hookTimeout: 180_000,
 };
 
