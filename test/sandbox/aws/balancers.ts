@@ -47,6 +47,13 @@ export class Balancers implements Supplement {
         if (IpAddressType === "ipv6") this.#ipv6Groups.add(TargetGroupArn);
       }),
 
+    async DescribeTargetGroups(params, next) {
+      const reply = await next();
+      // moto calls it an error when a balancer has none.
+      const hasNone = params.LoadBalancerArn && reply.body.includes("TargetGroupNotFound");
+      return hasNone ? result("DescribeTargetGroups", { TargetGroups: "" }) : reply;
+    },
+
     DescribeTags: (params, next) => {
       if (listOf(params, "ResourceArns.member").length <= 20) return next();
       throw new AwsError("ValidationError", "At most 20 resources.");

@@ -2,7 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
+import { machines } from "../../../src/capi/core.ts";
 import { UPSTREAM } from "../../compat/upstream.ts";
+import { schemalessCrd } from "../capi/crds.ts";
 import { type Access, readManifests, writeKubeconfig } from "../kubernetes.ts";
 import { Program, scratchFolder } from "../processes.ts";
 
@@ -11,7 +13,11 @@ export function peerCrds() {
   const folder = join(UPSTREAM, "capa/crds");
   const crds = readdirSync(folder).flatMap((file) => readManifests(join(folder, file)));
   for (const { metadata } of crds) metadata.labels = { "cluster.x-k8s.io/v1beta1": "v1beta2" };
-  return crds;
+  // It watches these too, and does not start without them.
+  const watched = ["MachineSet", "MachineDeployment"].map((kind) =>
+    schemalessCrd({ ...machines, kind, plural: `${kind.toLowerCase()}s` }),
+  );
+  return [...crds, ...watched];
 }
 
 /** A CAPA manager that the user has supplied. Its webhooks are served, and nothing calls them. */
