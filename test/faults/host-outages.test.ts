@@ -38,7 +38,8 @@ test.each([
 
 test("a script is ended at its deadline, and a failed install is tried again", async () => {
   const world = await hostWorld();
-  const server = await world.addServer("a", { deadlineMs: 200 });
+  // It also binds the scripts that are meant to succeed, on however slow a machine.
+  const server = await world.addServer("a", { deadlineMs: 6000 });
   server.standIn("act", "sleep 600");
   await world.addWorker("one");
   const { message } = await world.untilReason(byoMachine, "one", "InstallFailed");
