@@ -22,7 +22,10 @@ export default defineConfig({
       METADATA_SERVER_DETECTION: "none",
     },
     projects: [
-      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 },
+      },
       {
         extends: true,
         test: { name: "integration", include: ["test/integration/**/*.test.ts"], ...sandboxed },

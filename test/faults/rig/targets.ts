@@ -3,4 +3,5 @@ import { AWS_IN_EXISTING_VPC, AWS_WITH_IGNITION } from "./aws-features.ts";
 import { GCP } from "./gcp.ts";
 
 export const PLAIN_TARGETS = [awsTarget("aws"), GCP];
-export const TARGETS = [...PLAIN_TARGETS, AWS_IN_EXISTING_VPC, AWS_WITH_IGNITION];
+export const AWS_VARIANTS = [AWS_WITH_IGNITION, AWS_IN_EXISTING_VPC];
+export const TARGETS = [...PLAIN_TARGETS, ...AWS_VARIANTS];
