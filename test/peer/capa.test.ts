@@ -1,5 +1,5 @@
 import { expect, inject, onTestFinished, test } from "vitest";
-import { clusters, machinePools } from "../../src/capi/core.ts";
+import { clusters, machinePools, machines } from "../../src/capi/core.ts";
 import { toCrd } from "../../src/kube/kind.ts";
 import { peerCrds, startPeer } from "../sandbox/aws/peer.ts";
 import { schemalessCrd } from "../sandbox/capi/crds.ts";
@@ -73,6 +73,10 @@ test("a cluster goes from CAPA to Keelson, back, and to Keelson again, and no in
   await world.patch(clusters, "demo", { status: { initialization } }, "status");
   await world.addMachine("first", WORKER, { controlPlane: "init" });
   await world.addPool("pool", POOL);
+  // CAPA finds a Cluster by this label, which Cluster API would have set.
+  const metadata = { labels: { "cluster.x-k8s.io/cluster-name": "demo" } };
+  await world.patch(machines, "first", { metadata });
+  await world.patch(machinePools, "pool", { metadata });
   await capa.until(async () => {
     const { InstanceRefreshes = [] } = await aws.autoScaling.describeInstanceRefreshes({
       AutoScalingGroupName: "pool",
