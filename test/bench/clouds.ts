@@ -5,7 +5,7 @@ import type { Provider } from "../../src/cloud/provider.ts";
 import { systemClock } from "../../src/kube/clock.ts";
 import { AwsAccount, KEY_PAIR, PROFILES } from "../sandbox/aws/account.ts";
 import { Gateway } from "../sandbox/aws/gateway.ts";
-import { AwsError } from "../sandbox/aws/wire.ts";
+import { AwsError, isWrite } from "../sandbox/aws/wire.ts";
 import { GceEmulator, IMAGE, PROJECT, REGION } from "../sandbox/gcp/emulator.ts";
 import { rateLimited } from "../sandbox/gcp/errors.ts";
 import { awsLimit, gcpLimit, Quota } from "./quota.ts";
@@ -58,7 +58,7 @@ export async function awsBench(motoUrl: string): Promise<BenchCloud> {
     const staged = params.SecretBinary && Buffer.from(params.SecretBinary, "base64");
     calls.push({
       action,
-      write: !/^(Describe|Get|List)/.test(action),
+      write: isWrite({ action }),
       at: performance.now(),
       throttled,
       does: purposes[action],

@@ -40,7 +40,10 @@ test("a cluster goes from CAPA to Keelson, back, and to Keelson again, and no in
   const startCapa = async () => {
     await world.stop();
     await replaceCrds(client, [...peerCrds(), schemalessCrd(controlPlanes)]);
-    const peer = await startPeer(process.env.PEER_BIN!, inject("sandbox").admin, gateway.url);
+    // It counts a group's new instances only at a resync.
+    const flags = ["--sync-period=10s"];
+    const { admin } = inject("sandbox");
+    const peer = await startPeer(process.env.PEER_BIN!, admin, gateway.url, flags);
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail") console.error(peer.output.slice(-6000));
       await peer.stop();
@@ -64,8 +67,6 @@ test("a cluster goes from CAPA to Keelson, back, and to Keelson again, and no in
   await world.addCluster({
     ...SMALL_CLUSTER,
     additionalTags: { team: "a" },
-    // Its webhook would have stored this.
-    identityRef: { kind: "AWSClusterControllerIdentity", name: "default" },
     controlPlaneLoadBalancer: { loadBalancerType: "nlb", dnsResolutionCheck: "None" },
   });
   await capa.until(async () => (await statusOf(awsCluster, "demo")).ready);

@@ -1,3 +1,4 @@
+import { isWrite } from "../sandbox/aws/wire.ts";
 import { poolMembers, templateData } from "../sandbox/gcp/views.ts";
 import { awsWorld, POOL, SMALL_CLUSTER, WORKER } from "./aws-world.ts";
 import { CLUSTER, gcpWorld, VM, ZONE } from "./gcp-world.ts";
@@ -48,9 +49,7 @@ async function aws(): Promise<CloudWorld> {
     terminate: (id) => account.ec2.terminateInstances({ InstanceIds: [id] }),
     loseFirstReplies() {
       const lose = onceEach();
-      gateway.intercept(({ action }) =>
-        /^(Describe|Get|List)/.test(action) ? undefined : lose(action),
-      );
+      gateway.intercept(({ action }) => (isWrite({ action }) ? lose(action) : undefined));
     },
   };
 }

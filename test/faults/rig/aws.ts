@@ -1,5 +1,5 @@
 import { gunzipSync } from "node:zlib";
-import { AwsError, type Call, listOf } from "../../sandbox/aws/wire.ts";
+import { AwsError, type Call, isWrite, listOf } from "../../sandbox/aws/wire.ts";
 import { awsWorld, POOL, SMALL_CLUSTER, tagsOn, WORKER } from "../../support/aws-world.ts";
 import { POOL_NAME, type TargetKind } from "./target.ts";
 
@@ -86,7 +86,7 @@ export function awsTarget(name: string, prepare: Preparation = () => ({})): Targ
           gateway.intercept((call) => {
             const fault = interceptor({
               ...call,
-              write: !/^(Describe|Get|List|AssumeRole)/.test(call.action),
+              write: isWrite(call),
             });
             if (fault === "throttle") return throttle(call);
             return fault === "server error"

@@ -13,6 +13,7 @@ import { enforcing, shippedPolicy } from "./iam.ts";
 import { Instances } from "./instances.ts";
 import { Ipv6 } from "./ipv6.ts";
 import { LaunchTemplates } from "./launch-templates.ts";
+import { MotoClient } from "./moto-client.ts";
 import { NatGateways } from "./nat-gateways.ts";
 import { Paging } from "./paging.ts";
 import { S3, s3Call } from "./s3.ts";
@@ -27,11 +28,12 @@ import {
   CLASSIC,
   contentOf,
   errorReply,
+  isWrite,
   type Params,
   type Reply,
-  signingName,
   type Supplement,
   usesJson,
+  VERSIONS,
   without,
 } from "./wire.ts";
 
@@ -55,14 +57,6 @@ export interface LoggedCall extends Call {
 
 /** An error answers in place of the cloud; "lose reply" applies the call and drops the connection. */
 export type Fault = AwsError | "lose reply" | undefined | void;
-
-const VERSIONS: Record<string, string> = {
-  ec2: "2016-11-15",
-  autoscaling: "2011-01-01",
-  elasticloadbalancing: "2015-12-01",
-  [CLASSIC]: "2012-06-01",
-  iam: "2010-05-08",
-};
 
 function decode(request: IncomingMessage, body: string): { key: string; call: Call } {
   // A signed URL has its credential in the query.
@@ -93,6 +87,7 @@ export class Gateway implements Backend {
   /** Those that `deploy/` ships, so that every suite proves that they suffice. */
   readonly policies = { ...POLICIES };
   readonly #supplements: Supplement[];
+  readonly #moto;
   readonly #conceal;
   readonly #interceptors = new Set<(call: Call) => Fault | Promise<Fault>>();
   readonly #server = createServer((request, response) => void this.#serve(request, response));
@@ -100,11 +95,12 @@ export class Gateway implements Backend {
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly motoUrl: string,
+    motoUrl: string,
     readonly clock: Clock,
     delays: Partial<typeof DELAYS> = {},
   ) {
     this.delays = { ...DELAYS, ...delays };
+    this.#moto = new MotoClient(motoUrl, this);
     const [instances, templates] = [new Instances(this), new LaunchTemplates(this)];
     this.consoles = instances.consoles;
     this.natGateways = new NatGateways(this);
@@ -167,11 +163,10 @@ export class Gateway implements Backend {
   }
 
   async #counted(call: Call, key: string) {
-    const write = !/^(Describe|Get|List|AssumeRole)/.test(call.action);
     const entry: LoggedCall = {
       ...call,
       caller: this.sts.callerOf(key),
-      write,
+      write: isWrite(call),
       at: this.clock.now(),
     };
     this.calls.push(entry);
@@ -203,7 +198,7 @@ export class Gateway implements Backend {
 
   async #dispatch(call: Call, from = 0): Promise<Reply> {
     const supplement = this.#supplements[from];
-    if (!supplement) return this.#forward(call);
+    if (!supplement) return this.#moto.send(call);
     const next = (params = call.params) => this.#dispatch({ ...call, params }, from + 1);
     const handle =
       supplement.service === call.service ? supplement.actions[call.action] : undefined;
@@ -213,24 +208,5 @@ export class Gateway implements Backend {
       if (error instanceof AwsError) return errorReply(call.service, error);
       throw error;
     }
-  }
-
-  async #forward({ service, action, params }: Call): Promise<Reply> {
-    const json = usesJson(service);
-    const response = await fetch(this.motoUrl, {
-      method: "POST",
-      headers: {
-        authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20260101/${this.region}/${signingName(service)}/aws4_request`,
-        "x-moto-account-id": this.accountId,
-        ...(json && {
-          "x-amz-target": `${service}.${action}`,
-          "content-type": "application/x-amz-json-1.1",
-        }),
-      },
-      body: json
-        ? JSON.stringify(params)
-        : new URLSearchParams({ ...params, Action: action, Version: VERSIONS[service]! }),
-    });
-    return { status: response.status, body: await response.text() };
   }
 }

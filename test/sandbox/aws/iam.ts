@@ -16,12 +16,10 @@ export function shippedPolicy(name: "ControllerPolicy" | "NodePolicy"): Statemen
   return readManifests(STACK)[0].Resources[name].Properties.PolicyDocument.Statement;
 }
 
-function matches(patterns: unknown, text: string) {
-  return [patterns].flat().some((pattern) => {
-    if (typeof pattern !== "string") return false;
-    const literals = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
-    return new RegExp(`^${literals.join(".*")}$`, "i").test(text);
-  });
+function anyOf(patterns: unknown) {
+  const texts = [patterns].flat().filter((pattern) => typeof pattern === "string");
+  const sources = texts.map((text) => text.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
+  return new RegExp(`^(${sources.join("|")})$`, "i");
 }
 
 const TAGGING: Record<string, string> = {
@@ -57,15 +55,17 @@ function actionsOf({ action, params, ...call }: Call) {
 
 /** For `Gateway.intercept`: denies what the statements do not allow. */
 export function enforcing(statements: Statement[]) {
+  const grants = statements
+    .filter(({ Effect }) => Effect === "Allow")
+    .map(({ Action, Resource }) => ({ actions: anyOf(Action), resources: anyOf(Resource) }));
   return (call: Call) => {
     const kind = { secretsmanager: "secret:", ssm: "parameter" }[call.service];
     const secret = kind && (call.params.SecretId ?? call.params.Name);
     const arn = `arn:aws:${call.service}:region:account:${kind}${secret}`;
     const denied = actionsOf(call).find(
       (action) =>
-        !statements.some(
-          ({ Effect, Action, Resource }) =>
-            Effect === "Allow" && matches(Action, action) && (!secret || matches(Resource, arn)),
+        !grants.some(
+          ({ actions, resources }) => actions.test(action) && (!secret || resources.test(arn)),
         ),
     );
     if (!denied) return undefined;

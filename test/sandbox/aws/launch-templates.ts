@@ -79,8 +79,9 @@ export class LaunchTemplates implements Supplement {
         }
       }),
 
-    DescribeLaunchTemplateVersions: (params, next) => {
-      const { LaunchTemplateId: id, MaxResults = 200, NextToken = 0 } = params;
+    DescribeLaunchTemplateVersions: async (params, next) => {
+      const { MaxResults = 200, NextToken = 0 } = params;
+      const id = await this.#idIn(params);
       const asked = listOf(params, "LaunchTemplateVersion").map(
         (each) => this.resolve(id, each).number,
       );
@@ -121,11 +122,23 @@ export class LaunchTemplates implements Supplement {
       });
     },
 
-    DeleteLaunchTemplate: ({ LaunchTemplateId: id }, next) => {
+    DeleteLaunchTemplate: async (params, next) => {
+      const id = await this.#idIn(params);
       this.#versionsOf(id);
       return edited(next(), () => this.#templates.delete(id));
     },
   };
+
+  async #idIn({ LaunchTemplateId: id, LaunchTemplateName: name }: Params): Promise<string> {
+    if (id) return id;
+    const { launchTemplates } = await this.backend.ask("ec2", "DescribeLaunchTemplates");
+    const named = itemsOf(launchTemplates).find((each) => each.launchTemplateName === name);
+    if (named) return named.launchTemplateId;
+    throw new AwsError(
+      "InvalidLaunchTemplateName.NotFoundException",
+      `There is no launch template named ${name}.`,
+    );
+  }
 
   #versionsOf(id: string) {
     const versions = this.#templates.get(id);

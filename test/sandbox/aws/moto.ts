@@ -42,6 +42,8 @@ export async function startMoto(programs: Programs) {
     programs.moto_server,
     ["--host", "127.0.0.1", "--port", String(port)],
     {
+      PYTHONPATH: join(import.meta.dirname, "moto-tuning"),
+      PYTHONDONTWRITEBYTECODE: "1",
       MOTO_AMIS_PATH: images,
       MOTO_ENABLE_AMI_VALIDATION: "true",
       MOTO_ENABLE_KEYPAIR_VALIDATION: "true",

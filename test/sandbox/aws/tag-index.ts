@@ -37,8 +37,9 @@ export function tagIndex(): Supplement {
         const [fewest] = candidates.toSorted((a, b) => a.length - b.length);
         if (!fewest || params["InstanceId.1"] || params.NextToken) return next();
         if (fewest.length === 0) return xml({ DescribeInstancesResponse: { reservationSet: "" } });
+        // With ids moto takes no page size, and ends a page at 100.
         const { MaxResults, ...query } = params;
-        if (fewest.length > Number(MaxResults ?? Infinity)) return next();
+        if (fewest.length > Math.min(100, MaxResults ?? Infinity)) return next();
         return next({ ...query, ...flatList("InstanceId", [...new Set(fewest)]) });
       },
     },

@@ -40,6 +40,17 @@ export class AwsError extends Error {
 /** Classic balancers sign as `elasticloadbalancing` too, and differ only in their API version. */
 export const CLASSIC = "classic";
 
+export const VERSIONS: Record<string, string> = {
+  ec2: "2016-11-15",
+  autoscaling: "2011-01-01",
+  elasticloadbalancing: "2015-12-01",
+  [CLASSIC]: "2012-06-01",
+  iam: "2010-05-08",
+};
+
+export const isWrite = ({ action }: Pick<Call, "action">) =>
+  !/^(Describe|Get|List|AssumeRole)/.test(action);
+
 export const signingName = (service: string) =>
   service === CLASSIC ? "elasticloadbalancing" : service;
 
