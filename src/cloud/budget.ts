@@ -12,6 +12,8 @@ interface Bucket {
   perMs: number;
   tokens: number;
   at: number;
+  /** Admitted writes that may not have reached the cloud yet. */
+  underWay: number;
   /** Who waits for a token, in order, and when each loses its place if it has not come back. */
   line: Map<string, number>;
 }
@@ -30,7 +32,8 @@ export class Budget {
 
   /**
    * For a write. Takes a token and returns 0, or gives `holder` a place in line and returns how
-   * long to stay away. Nothing blocks, so a long line of launches ties up no worker.
+   * long to stay away. Nothing blocks, so a long line of launches ties up no worker. Each 0 must be
+   * followed by `landed`.
    */
   admit(action: string, holder: string): number {
     const bucket = this.#refilled(action);
@@ -48,7 +51,13 @@ export class Budget {
     }
     bucket.line.delete(holder);
     bucket.tokens--;
+    bucket.underWay++;
     return 0;
+  }
+
+  /** An admitted write has ended, or will not be sent. */
+  landed(action: string): void {
+    this.#refilled(action).underWay--;
   }
 
   /** For a read or a batch, where ending the pass would waste the calls already made. */
@@ -73,11 +82,13 @@ export class Budget {
       perMs: (limit.perSecond * this.share) / 1000,
       tokens: burst,
       at: now,
+      underWay: 0,
       line: new Map(),
     };
     this.#buckets.set(limit.bucket, bucket);
     const earned = Math.max(0, now - bucket.at) * bucket.perMs;
-    bucket.tokens = Math.min(bucket.burst, bucket.tokens + earned);
+    // The cloud's bucket stays full until a write arrives, and slow writes could arrive all at once.
+    bucket.tokens = Math.min(bucket.burst - bucket.underWay, bucket.tokens + earned);
     bucket.at = now;
     return bucket;
   }

@@ -76,8 +76,7 @@ export async function execute(steps: readonly Step[], execution: Execution): Pro
 async function attempt(change: Change, ids: Ids, execution: Execution): Promise<Applied> {
   const { pass, budget } = execution;
   const now = pass.runtime.clock.now();
-  const intents = intentsOf(pass.object);
-  const earlier = change.creates && intents[change.key];
+  const earlier = intentsOf(pass.object)[change.key];
   if (change.creates && earlier) {
     const repeatAt = Date.parse(earlier.at) + REPEAT_AFTER_MS[change.creates];
     if (now < repeatAt) {
@@ -91,13 +90,23 @@ async function attempt(change: Change, ids: Ids, execution: Execution): Promise<
   if (waitMs > 0) {
     throw new Halt(waiting("RateLimited", `in line for the ${change.action} rate limit`, waitMs));
   }
+  try {
+    return await carryOut(change, ids, execution);
+  } finally {
+    if (!change.batched) budget.landed(change.action);
+  }
+}
 
+async function carryOut(change: Change, ids: Ids, execution: Execution): Promise<Applied> {
+  const { pass } = execution;
   const data = "boot" in change ? await execution.readUserData?.() : undefined;
 
+  const intents = intentsOf(pass.object);
+  const earlier = change.creates && intents[change.key];
   const token = earlier ? earlier.token : randomUUID();
   if (change.creates) {
     // Conditional on the object's version, so a pass over a stale copy stops here.
-    const intent = { token, at: timestamp(now) };
+    const intent = { token, at: timestamp(pass.runtime.clock.now()) };
     await pass.save({ annotations: storing({ ...intents, [change.key]: intent }) });
   }
   try {

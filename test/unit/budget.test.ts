@@ -19,11 +19,24 @@ test("writes beyond the burst are lined up at the refill rate, within the share"
 test("a newcomer cannot take the token that someone waits for, unless they never come back", () => {
   const { budget, clock } = budgetOf(1, 1);
   budget.admit("run", "first");
+  budget.landed("run");
   clock.advanceTo(clock.now() + budget.admit("run", "patient"));
   expect(budget.admit("run", "newcomer")).toBeGreaterThan(0);
   expect(budget.admit("run", "patient")).toBe(0);
+  budget.landed("run");
   clock.advanceTo(clock.now() + 60_000);
   expect(budget.admit("run", "later")).toBe(0);
+});
+
+test("writes that are slow to reach the cloud cannot arrive as more than one burst", () => {
+  const { budget, clock } = budgetOf(2, 1);
+  expect([budget.admit("run", "a"), budget.admit("run", "b")]).toEqual([0, 0]);
+  clock.advanceTo(clock.now() + 60_000);
+  expect(budget.admit("run", "c")).toBe(1000);
+  budget.landed("run");
+  expect(budget.admit("run", "c")).toBe(1000);
+  clock.advanceTo(clock.now() + 1000);
+  expect(budget.admit("run", "c")).toBe(0);
 });
 
 test("being throttled empties the bucket, and reads wait for it", async () => {

@@ -6,8 +6,7 @@ export function isRead(action: string): boolean {
 
 /** Burst and refill per second, where EC2 publishes something other than its defaults. */
 const EC2_WRITES: Record<string, [number, number] | undefined> = {
-  // The burst is 5. One is kept back, because launches take unequal times from their turn to the wire.
-  "ec2:RunInstances": [4, 2],
+  "ec2:RunInstances": [5, 2],
   "ec2:TerminateInstances": [100, 5],
   "ec2:CreateLaunchTemplateVersion": [100, 5],
   "ec2:CreateTags": [100, 10],
