@@ -15,8 +15,11 @@ import type { World } from "./world.ts";
 export const adminKubeconfig = () => writeKubeconfig(inject("sandbox").admin);
 
 /** The built command. */
-export function keelson(...args: string[]) {
-  const program = new Program(process.execPath, [join(ROOT, "dist/keelson.js"), ...args]);
+export const keelson = (...args: string[]) => keelsonWith({}, args);
+
+export function keelsonWith(environment: Record<string, string>, args: string[]) {
+  const command = [join(ROOT, "dist/keelson.js"), ...args];
+  const program = new Program(process.execPath, command, environment);
   onTestFinished(async () => {
     await program.stop();
   });

@@ -7,6 +7,7 @@ import { secrets } from "../../../src/kube/objects.ts";
 import { scratchFolder } from "../../sandbox/processes.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
 import { awsCluster, awsWorld, messageOf, NLB } from "../../support/aws-world.ts";
+import { adminKubeconfig, keelsonWith } from "../../support/tools.ts";
 import { MINUTE } from "../../support/world.ts";
 
 /** Identities are cluster-scoped, so their names here start with the test's namespace. */
@@ -116,4 +117,27 @@ test("the manager's own credentials file is read again", async () => {
     writeFileSync(file, `[default]\naws_access_key_id = ${id}\naws_secret_access_key = x\n`);
     expect(await managerCredentials("us-east-1")).toMatchObject({ accessKeyId: id });
   }
+});
+
+test("the built command takes a role from the variables that IRSA sets", async () => {
+  const { world, gateway, record } = await awsWorld();
+  await world.stop();
+  await world.addCluster(NLB);
+  const tokenFile = join(scratchFolder(), "token");
+  writeFileSync(tokenFile, "canary-web-identity");
+  const role = gateway.sts.addRole("irsa", { caller: "canary-web-identity" });
+  const environment = {
+    AWS_ENDPOINT_URL: gateway.url,
+    AWS_ACCESS_KEY_ID: "",
+    AWS_ROLE_ARN: role,
+    AWS_WEB_IDENTITY_TOKEN_FILE: tokenFile,
+  };
+  const { calls } = record();
+  const flags = [`--kubeconfig=${adminKubeconfig()}`, `--namespace=${world.namespace}`];
+  const plan = keelsonWith(environment, ["plan", "demo", ...flags]);
+  expect(await plan.exited, plan.output).toBe(2);
+  const [first, ...others] = calls();
+  expect(first!.action).toBe("AssumeRoleWithWebIdentity");
+  expect(new Set(others.map(({ caller }) => caller))).toEqual(new Set([role]));
+  expect(plan.output).not.toContain("canary");
 });

@@ -1,19 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { leases } from "../../../src/kube/lease.ts";
 import { writeKubeconfig } from "../../sandbox/kubernetes.ts";
-import { freePorts, Program, scratchFolder } from "../../sandbox/processes.ts";
-import { ROOT } from "../../sandbox/sandbox.ts";
+import { freePorts, scratchFolder } from "../../sandbox/processes.ts";
+import { keelson } from "../../support/tools.ts";
 import { newNamespace } from "../../support/world.ts";
-
-function keelson(...args: string[]) {
-  const program = new Program(process.execPath, [join(ROOT, "dist/keelson.js"), ...args]);
-  onTestFinished(async () => {
-    await program.stop();
-  });
-  return program;
-}
 
 test("the manager leads, answers probes, exports metrics, logs JSON and stops on SIGTERM", async () => {
   const { client, namespace } = await newNamespace();

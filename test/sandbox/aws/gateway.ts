@@ -61,7 +61,9 @@ export type Fault = AwsError | "lose reply" | undefined | void;
 function decode(request: IncomingMessage, body: string): { key: string; call: Call } {
   // A signed URL has its credential in the query.
   const signature = request.headers.authorization ?? decodeURIComponent(request.url ?? "");
-  const [, key = "", signedAs = ""] = /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(signature) ?? [];
+  // The one call that is not signed is that for a web identity's session.
+  const [, key = "", signedAs = "sts"] =
+    /Credential=(.+?)\/\d+\/.+?\/(.+?)\//.exec(signature) ?? [];
   if (signedAs === "s3") return { key, call: { service: signedAs, ...s3Call(request, body) } };
   const params = usesJson(signedAs)
     ? JSON.parse(body)

@@ -35,6 +35,7 @@ const TAGGING: Record<string, string> = {
 const PERMISSIONS: Record<string, string[]> = {
   "s3:ListObjectsV2": ["s3:ListBucket"],
   "sts:GetCallerIdentity": [],
+  "sts:AssumeRoleWithWebIdentity": [],
 };
 
 /** The call's own action, and those that AWS checks for what it carries. */

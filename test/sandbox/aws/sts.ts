@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import type { Backend } from "./backend.ts";
-import { AwsError, type Call, result, type Supplement } from "./wire.ts";
+import { AwsError, type Call, type Params, result, type Supplement } from "./wire.ts";
 
 interface Trust {
-  /** An access key, or the ARN of a role. */
+  /** An access key, the ARN of a role, or a web identity token. */
   caller: string;
   externalId?: string;
 }
@@ -38,9 +38,12 @@ export class Sts implements Supplement {
     if (session && this.backend.clock.now() >= session.expiresAt) {
       return new AwsError("ExpiredToken", "The security token is expired.", 403);
     }
-    if (action !== "AssumeRole") return undefined;
+    if (!action.startsWith("AssumeRole")) return undefined;
     const { caller, externalId = params.ExternalId } = this.#roles.get(params.RoleArn) ?? {};
-    if (caller !== this.callerOf(key) || externalId !== params.ExternalId) {
+    if (
+      caller !== (params.WebIdentityToken ?? this.callerOf(key)) ||
+      externalId !== params.ExternalId
+    ) {
       return new AwsError("AccessDenied", `Not authorized to assume ${params.RoleArn}`, 403);
     }
     const tooLong = session && Number(params.DurationSeconds) > HOUR_SECONDS;
@@ -50,18 +53,22 @@ export class Sts implements Supplement {
   }
 
   readonly actions: Supplement["actions"] = {
-    AssumeRole: ({ RoleArn: role, DurationSeconds = HOUR_SECONDS }) => {
-      const AccessKeyId = `ASIA${randomBytes(8).toString("hex")}`;
-      const expiresAt = this.backend.clock.now() + 1000 * Number(DurationSeconds);
-      this.#sessions.set(AccessKeyId, { role, expiresAt });
-      const secrets = { SecretAccessKey: "canary-session-secret", SessionToken: "canary-token" };
-      const Expiration = new Date(expiresAt).toISOString();
-      return result("AssumeRole", { Credentials: { AccessKeyId, ...secrets, Expiration } });
-    },
+    AssumeRole: (params) => result("AssumeRole", this.#begin(params)),
+    AssumeRoleWithWebIdentity: (params) => result("AssumeRoleWithWebIdentity", this.#begin(params)),
 
     GetCallerIdentity: () => {
       const { accountId: Account } = this.backend;
       return result("GetCallerIdentity", { Account, Arn: `arn:aws:iam::${Account}:user/manager` });
     },
   };
+
+  #begin({ RoleArn: role, DurationSeconds = HOUR_SECONDS }: Params) {
+    const AccessKeyId = `ASIA${randomBytes(8).toString("hex")}`;
+    const expiresAt = this.backend.clock.now() + 1000 * Number(DurationSeconds);
+    this.#sessions.set(AccessKeyId, { role, expiresAt });
+    const secrets = { SecretAccessKey: "canary-session-secret", SessionToken: "canary-token" };
+    return {
+      Credentials: { AccessKeyId, ...secrets, Expiration: new Date(expiresAt).toISOString() },
+    };
+  }
 }
