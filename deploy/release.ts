@@ -29,8 +29,8 @@ function templatesOf(cloud: string): Map<string, string> {
   return templates;
 }
 
-function metadata(): string {
-  const [major, minor] = manifest.version.split(".").map(Number);
+function metadata(version: string): string {
+  const [major, minor] = version.slice(1).split(".").map(Number);
   return stringify({
     apiVersion: "clusterctl.cluster.x-k8s.io/v1alpha3",
     kind: "Metadata",
@@ -38,7 +38,13 @@ function metadata(): string {
   });
 }
 
-function writeRepository(overlay: string, out: string, image: string): object {
+interface Flags {
+  out: string;
+  image: string;
+  asUpstream?: string;
+}
+
+function writeRepository(overlay: string, { out, image, asUpstream }: Flags): object {
   const components = execFileSync("kustomize", ["build", overlay], {
     encoding: "utf8",
     maxBuffer: Infinity,
@@ -47,16 +53,15 @@ function writeRepository(overlay: string, out: string, image: string): object {
     /cluster\.x-k8s\.io\/provider: infrastructure-keelson-(\w+)/.exec(components) ?? [];
   if (cloud === undefined) throw new Error(`${overlay} is not built on one of Keelson's overlays`);
 
-  const folder = resolve(out, `infrastructure-keelson-${cloud}`, `v${manifest.version}`);
+  const name = asUpstream ? cloud : `keelson-${cloud}`;
+  const version = asUpstream ?? `v${manifest.version}`;
+  const folder = resolve(out, `infrastructure-${name}`, version);
   mkdirSync(folder, { recursive: true });
-  const files = templatesOf(cloud).set(COMPONENTS, components).set("metadata.yaml", metadata());
-  for (const [name, text] of files) writeFileSync(join(folder, name), text);
+  const files = templatesOf(cloud).set(COMPONENTS, components);
+  files.set("metadata.yaml", metadata(version));
+  for (const [file, text] of files) writeFileSync(join(folder, file), text);
   process.stdout.write(`${folder}\n`);
-  return {
-    name: `keelson-${cloud}`,
-    type: "InfrastructureProvider",
-    url: join(folder, COMPONENTS),
-  };
+  return { name, type: "InfrastructureProvider", url: join(folder, COMPONENTS) };
 }
 
 const clouds = readdirSync(DEPLOY).filter((name) => existsSync(join(DEPLOY, name, "templates")));
@@ -64,12 +69,16 @@ const command = new Command("npm run release --")
   .argument("[overlays...]", `kustomize folders (default: deploy/{${clouds.join()}})`)
   .option("--out <folder>", "where to write", "release")
   .option("--image <name>", "the manager's image", "${KEELSON_IMAGE}")
+  .option("--as-upstream <version>", "use upstream's name and this version, for `clusterctl move`")
   .parse();
-const { out, image } = command.opts<{ out: string; image: string }>();
+const flags = command.opts<Flags>();
+if (!/^v\d+\.\d+\.\d+$/.test(flags.asUpstream ?? "v0.0.0")) {
+  command.error("--as-upstream takes a version such as v2.13.0");
+}
 const overlays = command.args.length > 0 ? command.args : clouds.map((name) => join(DEPLOY, name));
 try {
-  const providers = overlays.map((overlay) => writeRepository(overlay, out, image));
-  writeFileSync(join(out, "clusterctl.yaml"), stringify({ providers }));
+  const providers = overlays.map((overlay) => writeRepository(overlay, flags));
+  writeFileSync(join(flags.out, "clusterctl.yaml"), stringify({ providers }));
 } catch (error) {
   const missing = (error as NodeJS.ErrnoException).syscall === "spawnSync kustomize";
   command.error(missing ? "kustomize is not on PATH" : messageOf(error));

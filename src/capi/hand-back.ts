@@ -13,9 +13,9 @@ import { CLUSTER_LABEL } from "./labels.ts";
 
 /** Readies a cluster for its upstream provider. It calls no cloud, and can be repeated. */
 
-/** Upstream would leave these as they are for ever. It keeps Ready and Paused itself. */
-function isOursAlone({ type, observedGeneration }: Condition): boolean {
-  return observedGeneration !== undefined && type !== "Ready" && type !== "Paused";
+/** Upstream would leave these as they are for ever. It keeps Ready, and Paused but for a pool's. */
+function isOursAlone({ type, observedGeneration }: Condition, ofPool: boolean): boolean {
+  return observedGeneration !== undefined && type !== "Ready" && (ofPool || type !== "Paused");
 }
 
 async function objectsOf(
@@ -72,7 +72,7 @@ export async function handBack(
     if (annotations) await client.patch(kind, object.metadata, { metadata: { annotations } });
     const failureDomains = domainsAsMap(object.status?.failureDomains);
     const stored = object.status?.conditions as Condition[] | undefined;
-    const conditions = stored?.filter((each) => !isOursAlone(each));
+    const conditions = stored?.filter((each) => !isOursAlone(each, kind === provider.pool));
     await client.patch(kind, object.metadata, { status: { failureDomains, conditions } }, "status");
     if (failureDomains)
       done.push(`${kind.kind} ${object.metadata.name}: failure domains are a map`);

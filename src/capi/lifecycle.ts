@@ -89,6 +89,8 @@ export class Lifecycle {
     if (isDeleting(pass.object) && !this.claimed) return "not ours";
 
     if (this.handedBack) {
+      // CAPA keeps no Paused condition on a pool, so ours would stay True for ever.
+      if (this.kind === fleet.provider.pool) return "not ours";
       const message = `the Cluster has annotation ${HANDED_BACK}`;
       pass.declare({ type: "Paused", status: "True", reason: "Paused", message });
       return "paused";

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { clusters, machinePools } from "../../src/capi/core.ts";
 import { onEachCloud } from "./rig/clouds.ts";
-import { clusterctl } from "./rig/clusterctl.ts";
 import { eventually } from "./rig/commands.ts";
 import { conditionOn, holds } from "./rig/kinds.ts";
 import { CLUSTER, Project } from "./rig/project.ts";
@@ -163,9 +162,7 @@ onEachCloud("a cluster from our template", (kind) => {
     const source = scene.project;
     const [from, launches] = [scene.cloud.writes().length, await scene.cloud.launches()];
     await scene.workIn(new Project(kind.name, source.rig.second, source.namespace));
-    const ends = ["--kubeconfig", source.kubeconfig, "--to-kubeconfig", scene.project.kubeconfig];
-    await clusterctl(source.rig, ["move", "--namespace", source.namespace, ...ends]);
-    expect(await source.list(scene.cloud.kinds.machine)).toEqual([]);
+    await scene.moveFrom(source);
     await scene.untilShaped({ controlPlane: 3, workers: 1, pool: 3, version: UPGRADED });
     expect([writesSince(from), await scene.cloud.launches()]).toEqual([[], launches]);
     expect(scene.project.managers[0]!.output).not.toContain("BootstrapRepaired");

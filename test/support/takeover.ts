@@ -17,9 +17,8 @@ export async function expectHandBack(world: World) {
   );
   expect(JSON.stringify(await world.list(machines))).not.toContain(PRE_DRAIN_HOOK);
   for (const { kind, object } of await world.infraObjects()) {
-    expect(await world.condition(kind, object.metadata.name, "Paused")).toMatchObject({
-      status: "True",
-    });
+    const paused = await world.condition(kind, object.metadata.name, "Paused");
+    expect(paused?.status).toBe(kind === provider.pool ? undefined : "True");
   }
 }
 

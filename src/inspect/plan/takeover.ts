@@ -10,7 +10,7 @@ import type { Snapshot } from "./snapshot.ts";
 /** What stands in the way of putting Keelson in the place of an upstream provider. */
 
 interface Deployment extends KubeObject {
-  spec: { replicas?: number };
+  spec: { replicas?: number; selector?: { matchLabels?: Record<string, string> } };
   status?: { replicas?: number };
 }
 
@@ -20,6 +20,8 @@ const deployments: Resource<Deployment> = {
   kind: "Deployment",
   plural: "deployments",
 };
+
+const PROVIDER = "cluster.x-k8s.io/provider";
 
 export function whyNotOurs({ metadata, spec }: Cluster): string | undefined {
   const service =
@@ -33,9 +35,11 @@ export function whyNotOurs({ metadata, spec }: Cluster): string | undefined {
 export async function runningControllers(snapshot: Snapshot): Promise<string[]> {
   try {
     return (await snapshot.list(deployments)).flatMap(({ metadata, spec, status }) => {
+      // clusterctl labels Keelson's own as upstream's, when it is installed under that name.
+      if (spec.selector?.matchLabels?.[PROVIDER]?.startsWith("infrastructure-keelson-")) return [];
       const upstream = UPSTREAM_CONTROLLERS.find(
         ({ label, deployment }) =>
-          metadata.labels?.["cluster.x-k8s.io/provider"] === label || metadata.name === deployment,
+          metadata.labels?.[PROVIDER] === label || metadata.name === deployment,
       );
       if (!upstream || !(spec.replicas || status?.replicas)) return [];
       const mend = "scale it to 0 before Keelson starts here";

@@ -6,6 +6,7 @@ import { awsProvider } from "../../../providers/aws/provider.ts";
 import { systemClock } from "../../../src/kube/clock.ts";
 import { AwsAccount, KEY_PAIR } from "../../sandbox/aws/account.ts";
 import { Gateway, OBSERVER } from "../../sandbox/aws/gateway.ts";
+import { IMAGES } from "../../sandbox/aws/moto.ts";
 import { scratchFolder } from "../../sandbox/processes.ts";
 import { type CloudKind, MEMBER_WARM_UP_MS } from "./cloud.ts";
 import { run } from "./commands.ts";
@@ -36,7 +37,8 @@ async function cloudConfigFrom(userData: Buffer, gateway: Gateway) {
   return readFileSync(join(root, "etc/secret-userdata.txt"), "utf8");
 }
 
-export const AWS: CloudKind = {
+/** By default under the policy that `deploy/` ships. */
+export const awsUnder = (policy?: Gateway["policies"]["controller"]): CloudKind => ({
   name: "aws",
   upstreamTemplate: "capa/templates/cluster-template.yaml",
   quickRollout: { defaultInstanceWarmup: "5s" },
@@ -47,6 +49,7 @@ export const AWS: CloudKind = {
   async start(host) {
     const gateway = await new Gateway(inject("rig").motoUrl, systemClock, DELAYS).start();
     gateway.balancers.address = host;
+    if (policy) gateway.policies.controller = policy;
     const aws = await new AwsAccount(gateway).prepare();
     const { cluster, machine, pool } = awsProvider();
     const providerIds = new Map<string, string>();
@@ -54,7 +57,9 @@ export const AWS: CloudKind = {
       kinds: { cluster, machine, pool: pool! },
       variables: {
         AWS_REGION: gateway.region,
+        AWS_AVAILABILITY_ZONE: `${gateway.region}a`,
         AWS_SSH_KEY_NAME: KEY_PAIR,
+        IMAGE_ID: IMAGES.current.ami_id,
         AWS_CONTROL_PLANE_MACHINE_TYPE: "t3.large",
         AWS_NODE_MACHINE_TYPE: "t3.large",
       },
@@ -77,6 +82,8 @@ export const AWS: CloudKind = {
           };
         });
       },
+      powerOff: (providerID) =>
+        aws.ec2.stopInstances({ InstanceIds: [providerID.split("/").at(-1)!] }),
       launches: async () => (await aws.instances({ terminated: true })).length,
       async members() {
         const targets = Object.entries(await aws.targets());
@@ -112,4 +119,6 @@ export const AWS: CloudKind = {
       stop: () => gateway.stop(),
     };
   },
-};
+});
+
+export const AWS = awsUnder();

@@ -18,6 +18,8 @@ export interface EmulatedCloud {
   /** Where the cluster's balancer will be. */
   endpoint: { host: string; port: number };
   running(): Promise<RunningInstance[]>;
+  /** As a shutdown from inside does. */
+  powerOff(providerID: string): Promise<unknown>;
   /** How many instances there have ever been. */
   launches(): Promise<number>;
   members(): Promise<{ providerID: string; serving: boolean }[]>;

@@ -7,10 +7,10 @@ import { run } from "./commands.ts";
 import { CAPI_MANAGERS, type RigPrograms } from "./programs.ts";
 
 /** Runs the release script, and adds Cluster API's own providers to the configuration it writes. */
-export async function writeRepositories(programs: RigPrograms) {
+export async function writeRepositories(programs: RigPrograms, flags: string[] = []) {
   const out = scratchFolder();
   const release = ["--import", "tsx", join(ROOT, "deploy/release.ts")];
-  await run(process.execPath, [...release, "--out", out], {
+  await run(process.execPath, [...release, "--out", out, ...flags], {
     PATH: dirname(programs.kustomize) + delimiter + process.env.PATH,
   });
   const path = join(out, "clusterctl.yaml");

@@ -19,7 +19,7 @@ export async function containerOf(admin: Access, provider: string) {
   const client = clientFor(admin);
   try {
     const { metadata, spec } = (await client.list(deployments)).find(
-      ({ metadata }) => metadata.labels["cluster.x-k8s.io/provider"] === provider,
+      ({ spec }) => spec.selector.matchLabels["cluster.x-k8s.io/provider"] === provider,
     );
     const { namespace } = metadata;
     const { containers, serviceAccountName, volumes = [] } = spec.template.spec;

@@ -50,6 +50,7 @@ export const GCP: CloudKind = {
             userData: async () => Buffer.from(userData),
             cloudConfig: async () => userData,
           })),
+      powerOff: async (providerID) => gce.preempt(lastOf(providerID)),
       launches: async () => state.boots.length,
       async members() {
         const [balancer] = gce.balancers();

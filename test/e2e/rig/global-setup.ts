@@ -4,13 +4,10 @@ import { startMoto } from "../../sandbox/aws/moto.ts";
 import type { Access } from "../../sandbox/kubernetes.ts";
 import { writeRepositories } from "./clusterctl.ts";
 import { LOGS } from "./commands.ts";
-import { startManagement } from "./management.ts";
+import { type Repositories, startManagement } from "./management.ts";
 import type { RigPrograms } from "./programs.ts";
 
-export interface Rig {
-  programs: RigPrograms;
-  /** clusterctl's configuration file. */
-  config: string;
+export interface Rig extends Repositories {
   /** The management cluster, and the one that clusters are moved to. */
   first: Access;
   second: Access;

@@ -14,8 +14,9 @@ export function conditionOn(object: any, type: string) {
   return object?.status?.conditions?.find((condition: any) => condition.type === type);
 }
 
-/** True, and said of the object as it is now. */
+/** True, and not said of an earlier generation. Only CAPA's conditions name none. */
 export function holds(object: any, type: string) {
-  const { status, observedGeneration } = conditionOn(object, type) ?? {};
-  return status === "True" && observedGeneration === object.metadata.generation;
+  const generation = object?.metadata.generation;
+  const { status, observedGeneration = generation } = conditionOn(object, type) ?? {};
+  return status === "True" && observedGeneration === generation;
 }

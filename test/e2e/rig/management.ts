@@ -62,11 +62,20 @@ async function redirectWebhooks(client: KubeClient, ports: Map<string, number>, 
   }
 }
 
+export interface Repositories {
+  programs: RigPrograms;
+  /** clusterctl's configuration file. */
+  config: string;
+  clouds: string[];
+}
+
+export function install(from: Repositories, kubeconfig: string) {
+  const init = ["init", "--kubeconfig", kubeconfig, "--infrastructure", from.clouds.join()];
+  return clusterctl(from, init, VARIABLES);
+}
+
 /** An API server on which `clusterctl init` has run, with Cluster API's real managers. */
-export async function startManagement(
-  cluster: string,
-  rig: { programs: RigPrograms; config: string; clouds: string[] },
-) {
+export async function startManagement(cluster: string, rig: Repositories) {
   const { programs } = rig;
   const kubernetes = await startKubernetes(programs);
   const { admin, client } = kubernetes;
@@ -83,8 +92,7 @@ export async function startManagement(
   ];
   for (const crd of CERT_MANAGER) await apply(client, crd);
   await kubernetes.until(() => client.discover("cert-manager.io", "Certificate"));
-  const init = ["init", "--kubeconfig", kubeconfig, "--infrastructure", rig.clouds.join()];
-  await clusterctl(rig, init, VARIABLES);
+  await install(rig, kubeconfig);
 
   const { folder, cert } = await servingCertificate(programs);
   const managers = await Promise.all(

@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { clusters, isControlPlane, machinePools, machines } from "../../../src/capi/core.ts";
 import type { CloudKind, EmulatedCloud } from "./cloud.ts";
+import { clusterctl } from "./clusterctl.ts";
 import { eventually } from "./commands.ts";
 import { conditionOn, controlPlanes, holds, machineDeployments } from "./kinds.ts";
 import { CLUSTER, Project } from "./project.ts";
@@ -31,11 +32,12 @@ export class Scene {
   constructor(
     readonly kind: CloudKind,
     private readonly flags: string[] = [],
+    begin = (scene: Scene) => scene.workIn(new Project(kind.name)),
   ) {
     beforeAll(async () => {
       this.cloud = await kind.start(`127.${randomInt(1, 255)}.${randomInt(255)}.1`);
       this.#empty = await this.cloud.everything();
-      await this.workIn(new Project(kind.name));
+      await begin(this);
       this.simulation = await new Simulation(this.project.rig.programs, this.cloud).start();
     });
     afterAll(async () => {
@@ -45,11 +47,22 @@ export class Scene {
     });
   }
 
-  async workIn(project: Project) {
+  async enter(project: Project) {
     this.#projects.push(project);
     this.project = await project.create();
     await project.addEtcdSecrets();
+  }
+
+  async workIn(project: Project) {
+    await this.enter(project);
     await this.startManager();
+  }
+
+  /** `clusterctl move`, to the project that was entered last. */
+  async moveFrom(source: Project) {
+    const ends = ["--kubeconfig", source.kubeconfig, "--to-kubeconfig", this.project.kubeconfig];
+    await clusterctl(source.rig, ["move", "--namespace", source.namespace, ...ends]);
+    expect(await source.list(this.cloud.kinds.machine)).toEqual([]);
   }
 
   startManager(flags: string[] = []) {

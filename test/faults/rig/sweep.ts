@@ -47,10 +47,11 @@ async function runWithCrashes(
     try {
       await phase(run);
       // What a crash left in doubt is looked for a while longer. The comparison below says what differs.
-      const same = async () => isDeepStrictEqual(await stateOf(run), state);
+      let reached;
+      const same = async () => isDeepStrictEqual((reached = await stateOf(run)), state);
       await run.world.until(same, 6 * MINUTE).catch(() => {});
       expect(run.wishes.broken).toEqual([]);
-      expect(await stateOf(run)).toEqual(state);
+      expect(reached).toEqual(state);
     } catch (error) {
       (error as Error).message += `\nin "${name}", crashing at ${write} ${moment}; ${REPLAY}`;
       throw error;
