@@ -18,7 +18,7 @@ export interface Cluster extends KubeObject {
     infrastructureRef?: Reference;
     controlPlaneRef?: Reference;
   };
-  status?: { initialization?: { infrastructureProvisioned?: boolean } };
+  status?: { initialization?: { infrastructureProvisioned?: boolean }; conditions?: Condition[] };
 }
 
 export interface MachineSpec {

@@ -1,30 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
+import { type Cluster, clusters } from "../capi/core.ts";
 import type { Informer } from "../kube/informer.ts";
-import { keyOf, type KubeObject, type Resource } from "../kube/objects.ts";
-import { type Condition, mergeConditions, verdictOf } from "../runtime/conditions.ts";
+import { keyOf } from "../kube/objects.ts";
+import { mergeConditions, verdictOf } from "../runtime/conditions.ts";
 import type { Outcome } from "../runtime/outcome.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
 /** For the Cluster's `spec.availabilityGates`. */
 export const CLUSTER_CONDITION = "PullSecretRolledOut";
 
-export interface GatedCluster extends KubeObject {
-  spec?: { paused?: boolean };
-  status?: { conditions?: Condition[] };
-}
-
-export const clusters: Resource<GatedCluster> = {
-  group: "cluster.x-k8s.io",
-  version: "v1beta2",
-  kind: "Cluster",
-  plural: "clusters",
-};
-
 /** Undefined removes the condition. Fails with 409 rather than undo another's conditions. */
 export async function setClusterCondition(
   { client, clock }: Runtime,
-  informer: Informer<GatedCluster>,
-  { metadata, status }: GatedCluster,
+  informer: Informer<Cluster>,
+  { metadata, status }: Cluster,
   outcome: Outcome | undefined,
 ): Promise<void> {
   const existing = status?.conditions ?? [];

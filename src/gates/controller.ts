@@ -1,3 +1,5 @@
+import { PAUSED } from "../capi/annotations.ts";
+import { type Cluster, clusters } from "../capi/core.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { CustomObject } from "../kube/kind.ts";
 import {
@@ -16,19 +18,13 @@ import type { Component } from "../runtime/manager.ts";
 import { gravest, type Outcome, stalled, waiting } from "../runtime/outcome.ts";
 import type { Pass } from "../runtime/pass.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import {
-  CLUSTER_CONDITION,
-  clusters,
-  type GatedCluster,
-  setClusterCondition,
-} from "./cluster-condition.ts";
+import { CLUSTER_CONDITION, setClusterCondition } from "./cluster-condition.ts";
 import { keepGate } from "./gate.ts";
 import { type GateSpec, pullSecretRollout, SECRET_KEY } from "./kind.ts";
 
 type Gate = CustomObject<GateSpec>;
 
 const FINALIZER = "pullsecretrollout.keelson.dev";
-const PAUSED = "cluster.x-k8s.io/paused";
 const WORKERS = 8;
 
 const clusterKeyOf = (gate: Gate): string => keyBeside(gate, gate.spec.clusterName);
@@ -37,7 +33,7 @@ const sourceOf = ({ spec: { secretRef } }: Gate): string =>
 
 /** The gates of all clusters, and the one condition that a cluster's gates add up to. */
 class Gates {
-  readonly clusters: Informer<GatedCluster>;
+  readonly clusters: Informer<Cluster>;
   readonly of: Lookup<Gate>;
   /** By uid: what each gate's last pass found, and for which spec and Secret. Status is not read. */
   readonly #findings = new Map<string | undefined, { about: string; outcome: Outcome }>();
