@@ -162,11 +162,6 @@ export class HostWorld extends World {
     return this.until(async () => (await this.hostOf(server)).status?.progress?.state === state);
   }
 
-  /** Agents write through clients of their own. */
-  protected override afterTimer() {
-    return this.quiet();
-  }
-
   /** Also waits for the agents, up to a gate, and plays each server's kubelet. */
   override async quiet() {
     for (let before = "", now = await this.#hostVersions(); before !== now;) {

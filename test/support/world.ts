@@ -13,6 +13,7 @@ import { StandIn } from "../sandbox/capi/stand-in.ts";
 import { Tenant } from "../sandbox/capi/tenant.ts";
 import { clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
+import { listingsOf, noteWrite, writesSoFar } from "./listings.ts";
 
 export const MINUTE = 60_000;
 
@@ -57,8 +58,8 @@ export class World extends Tenant {
   #watchInterceptor: WatchInterceptor = (watch, stop) => watch(stop);
   readonly #standIn = new StandIn(this.client, this.namespace);
   #stop = async () => {};
-  /** Paths that the manager or the test has written since the caches last matched. */
-  #written: string[] = [];
+  /** As `list`, but it does not see what another process has written. */
+  readonly listed = listingsOf(this.client, this.namespace);
 
   constructor(
     { client, namespace }: Awaited<ReturnType<typeof newNamespace>>,
@@ -66,11 +67,6 @@ export class World extends Tenant {
     readonly clock = new ManualClock(),
   ) {
     super(client, provider, namespace, "demo");
-    const call = client.call.bind(client);
-    client.call = (request) => {
-      this.#note(request);
-      return call(request);
-    };
     onTestFinished(async () => {
       await this.stop();
       client.close();
@@ -92,7 +88,6 @@ export class World extends Tenant {
     const { client } = manager.runtime;
     const call = client.call.bind(client);
     client.call = (request) => {
-      this.#note(request);
       if (request.method !== "GET") this.kubeWrites.push(`${request.method} ${request.path}`);
       const send = this.#kubeInterceptors.reduce<() => Promise<any>>(
         (next, interceptor) => () => interceptor(request, next),
@@ -137,9 +132,14 @@ export class World extends Tenant {
   }
 
   /** Resolves when neither the manager nor the stand-in has anything to do at this moment. */
-  quiet() {
-    // Anyone may have written anything since the last time.
-    return this.#settle({ everyKind: true });
+  async quiet() {
+    do {
+      for (let settled = false; !settled;) {
+        while (!this.manager.idle) await sleep(1);
+        const writes = writesSoFar();
+        settled = (await this.#caughtUp()) && this.manager.idle && writes === writesSoFar();
+      }
+    } while (await this.#standIn.step(this.listed));
   }
 
   /** Lets time pass, timer by timer. */
@@ -173,12 +173,10 @@ export class World extends Tenant {
     return this.until(async () => !(await this.get(resource, name)));
   }
 
-  async infraObjects() {
+  async infraObjects(list = (kind: Resource<any>) => this.list(kind)) {
     const { cluster, machine, pool } = this.provider;
     const kinds = pool ? [cluster, machine, pool] : [cluster, machine];
-    const lists = kinds.map(async (kind) =>
-      (await this.list(kind)).map((object) => ({ kind, object })),
-    );
+    const lists = kinds.map(async (kind) => (await list(kind)).map((object) => ({ kind, object })));
     return (await Promise.all(lists)).flat();
   }
 
@@ -202,46 +200,23 @@ export class World extends Tenant {
 
   async #nextTimer(end: number) {
     this.clock.advanceTo(Math.min(this.clock.nextDue, end));
-    await this.afterTimer();
+    await this.quiet();
   }
 
-  /** Most timers cause no write, and then there is no need to ask the API server what changed. */
-  protected async afterTimer() {
-    while (!this.manager.idle) await sleep(1);
-    if (this.#written.length > 0) await this.#settle({ everyKind: false });
-  }
-
-  async #settle({ everyKind }: { everyKind: boolean }) {
-    do {
-      for (let settled = false; !settled;) {
-        while (!this.manager.idle) await sleep(2);
-        const written = this.#written.splice(0);
-        const matches = await this.#caughtUp(everyKind ? undefined : written);
-        if (matches) everyKind = false;
-        else this.#written.push(...written);
-        settled = matches && this.manager.idle && this.#written.length === 0;
-      }
-    } while (await this.#standIn.step());
-  }
-
-  #note({ method, path }: { method: string; path: string }) {
-    if (method !== "GET") this.#written.push(path);
-  }
-
-  /** Whether the manager's caches, or those of the kinds written, hold what the API server does. */
-  async #caughtUp(written?: string[]) {
+  /** Whether the manager's caches hold what the API server does. */
+  async #caughtUp() {
     if (this.cachesMayLag) return true;
     const matches = this.manager.runtime.cache.informers.map(async (informer) => {
-      if (written?.every((path) => !path.includes(`/${informer.resource.plural}`))) return true;
-      const scope = { namespace: this.namespace, metadataOnly: true };
-      const stored = await this.client.list(informer.resource, scope);
-      return (
+      const stored = await this.listed(informer.resource);
+      const same =
         stored.length === informer.all().length &&
         stored.every(
           ({ metadata }) =>
             informer.get(keyOf(metadata))?.metadata.resourceVersion === metadata.resourceVersion,
-        )
-      );
+        );
+      // It may be the listing that is behind, when another process has written.
+      if (!same) noteWrite(informer.resource.plural);
+      return same;
     });
     return (await Promise.all(matches)).every(Boolean);
   }

@@ -123,7 +123,7 @@ export class Run {
           observedGeneration === object.metadata.generation,
       );
     return this.until(async () => {
-      const objects = await this.world.infraObjects();
+      const objects = await this.world.infraObjects(this.world.listed);
       const wished = 1 + this.machines.size + (this.pool ? 1 : 0);
       return objects.length === wished && objects.every(settled) && (await this.#poolIsAsWished());
     });

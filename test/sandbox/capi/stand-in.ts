@@ -20,12 +20,13 @@ export class StandIn {
   ) {}
 
   /** One round over the namespace. Resolves to whether it wrote anything. */
-  async step() {
+  async step(
+    read = (resource: Resource<any>) => this.client.list(resource, { namespace: this.namespace }),
+  ) {
     this.#wrote = false;
     const lists = new Map<string, Promise<any[]>>();
     const list = (resource: Resource<any>) => {
-      const items =
-        lists.get(resource.kind) ?? this.client.list(resource, { namespace: this.namespace });
+      const items = lists.get(resource.kind) ?? read(resource);
       lists.set(resource.kind, items);
       return items;
     };
