@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { peerCrds, startPeer } from "../sandbox/aws/peer.ts";
-import { apply, clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
+import { controlPlanes } from "../sandbox/capi/crds.ts";
+import { replaceCrds } from "../sandbox/crds.ts";
+import { clientFor, writeKubeconfig } from "../sandbox/kubernetes.ts";
 import { Program } from "../sandbox/processes.ts";
 import { ROOT, startSandbox } from "../sandbox/sandbox.ts";
 import { awsBench, type BenchCloud, gcpBench, type SeenCall } from "./clouds.ts";
-import { Driver, until } from "./driver.ts";
+import { Driver, NAMESPACE, until } from "./driver.ts";
 
 /** Longer than any wait between two looks at something that is pending. */
 const QUIET_MS = 21_000;
@@ -30,7 +32,11 @@ export class Bench {
     const sandbox = await startSandbox();
     if (peer) {
       const client = clientFor(sandbox.address.admin);
-      for (const crd of peerCrds()) await apply(client, crd);
+      await replaceCrds(client, peerCrds());
+      // CAPA does not register a machine whose control plane it cannot read.
+      const metadata = { namespace: NAMESPACE, name: "demo" };
+      await client.create(controlPlanes, { metadata, spec: {} });
+      client.close();
     }
     const emulator = await (cloud === "aws" ? awsBench(sandbox.address.motoUrl) : gcpBench());
     return new Bench(sandbox, emulator, peer);

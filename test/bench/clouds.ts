@@ -82,7 +82,7 @@ export async function awsBench(motoUrl: string): Promise<BenchCloud> {
     specs: {
       cluster: (_, availabilityZoneUsageLimit) => ({
         region: gateway.region,
-        controlPlaneLoadBalancer: { loadBalancerType: "nlb" },
+        controlPlaneLoadBalancer: { loadBalancerType: "nlb", dnsResolutionCheck: "None" },
         network: { vpc: { availabilityZoneUsageLimit } },
       }),
       machine,

@@ -48,8 +48,10 @@ async function measure(label: string, path?: string) {
   return figures;
 }
 
+// The peer goes first, so that one that does not start wastes no time.
+const peers = peer && (await measure("CAPA", resolve(peer)));
 const results: Results = new Map([["Keelson", await measure("Keelson")]]);
-if (peer) results.set("CAPA", await measure("CAPA", resolve(peer)));
+if (peers) results.set("CAPA", peers);
 console.log(
   `${cpus().length} × ${cpus()[0]!.model}, Node ${process.version}\n\n${tableOf(results)}`,
 );

@@ -159,7 +159,6 @@ describe.skipIf(!PEER_BIN)("a cluster that CAPA built", () => {
       const saved = join(scratchFolder(), "crds.json");
       writeFileSync(saved, JSON.stringify({ apiVersion: "v1", kind: "List", items: capaCrds() }));
       await kubectl("replace", "-f", saved);
-      await kubectl("delete", "-f", join(ROOT, "deploy/crds/aws/immutable-templates.yaml"));
       await install(capaRelease, theirs!.kubeconfig);
       await startCapa();
       await setPaused(false);

@@ -2,7 +2,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { clusters, machinePools, machines } from "../../src/capi/core.ts";
 import { toCrd } from "../../src/kube/kind.ts";
 import { peerCrds, startPeer } from "../sandbox/aws/peer.ts";
-import { schemalessCrd } from "../sandbox/capi/crds.ts";
+import { controlPlanes } from "../sandbox/capi/crds.ts";
 import { StandIn } from "../sandbox/capi/stand-in.ts";
 import { replaceCrds } from "../sandbox/crds.ts";
 import { capaAccount } from "../support/aws-takeover.ts";
@@ -17,12 +17,6 @@ import {
 import { expectHandBack, takeOverAgain } from "../support/takeover.ts";
 import { MINUTE } from "../support/world.ts";
 
-const controlPlanes = {
-  group: "controlplane.cluster.x-k8s.io",
-  version: "v1beta2",
-  kind: "KubeadmControlPlane",
-  plural: "kubeadmcontrolplanes",
-};
 const REPLACING =
   /^(RunInstances|Terminate|StartInstanceRefresh|Create(?!Tags|OrUpdateTags|LaunchTemplateVersion))/;
 
@@ -39,7 +33,7 @@ test("a cluster goes from CAPA to Keelson, back, and to Keelson again, and no in
 
   const startCapa = async () => {
     await world.stop();
-    await replaceCrds(client, [...peerCrds(), schemalessCrd(controlPlanes)]);
+    await replaceCrds(client, peerCrds());
     // It counts a group's new instances only at a resync.
     const flags = ["--sync-period=10s"];
     const { admin } = inject("sandbox");

@@ -1,14 +1,11 @@
 import type { Resource } from "../../../src/kube/objects.ts";
 
-const capi = (prefix: string, kind: string): Resource<any> => ({
-  group: `${prefix}cluster.x-k8s.io`,
+export const machineDeployments: Resource<any> = {
+  group: "cluster.x-k8s.io",
   version: "v1beta2",
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-});
-
-export const machineDeployments = capi("", "MachineDeployment");
-export const controlPlanes = capi("controlplane.", "KubeadmControlPlane");
+  kind: "MachineDeployment",
+  plural: "machinedeployments",
+};
 
 export function conditionOn(object: any, type: string) {
   return object?.status?.conditions?.find((condition: any) => condition.type === type);

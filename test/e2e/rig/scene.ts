@@ -1,10 +1,11 @@
 import { randomInt } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { clusters, isControlPlane, machinePools, machines } from "../../../src/capi/core.ts";
+import { controlPlanes } from "../../sandbox/capi/crds.ts";
 import type { CloudKind, EmulatedCloud } from "./cloud.ts";
 import { clusterctl } from "./clusterctl.ts";
 import { eventually } from "./commands.ts";
-import { conditionOn, controlPlanes, holds, machineDeployments } from "./kinds.ts";
+import { conditionOn, holds, machineDeployments } from "./kinds.ts";
 import { CLUSTER, Project } from "./project.ts";
 import { Simulation } from "./simulation.ts";
 

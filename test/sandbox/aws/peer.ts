@@ -4,7 +4,7 @@ import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { machines } from "../../../src/capi/core.ts";
 import { UPSTREAM } from "../../compat/upstream.ts";
-import { schemalessCrd } from "../capi/crds.ts";
+import { controlPlanes, schemalessCrd } from "../capi/crds.ts";
 import { type Access, apply, clientFor, readManifests, writeKubeconfig } from "../kubernetes.ts";
 import { freePorts, Program, scratchFolder } from "../processes.ts";
 
@@ -17,7 +17,7 @@ export function peerCrds() {
   const watched = ["MachineSet", "MachineDeployment"].map((kind) =>
     schemalessCrd({ ...machines, kind, plural: `${kind.toLowerCase()}s` }),
   );
-  return [...crds, ...watched];
+  return [...crds, ...watched, schemalessCrd(controlPlanes)];
 }
 
 /** CAPA relies on the defaults that these store. They are passed over once it has stopped. */

@@ -8,6 +8,13 @@ export const kubeadmConfigs: Resource<any> = {
   plural: "kubeadmconfigs",
 };
 
+export const controlPlanes: Resource<any> = {
+  group: "controlplane.cluster.x-k8s.io",
+  version: "v1beta2",
+  kind: "KubeadmControlPlane",
+  plural: "kubeadmcontrolplanes",
+};
+
 export function schemalessCrd({ group, version, kind, plural, clusterScoped }: Resource) {
   const openAPIV3Schema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
   return {
