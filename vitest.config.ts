@@ -1,4 +1,14 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+const isFleet = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith("/fleet.test.ts"));
+
+/** Vitest takes small files for quick ones, and would leave the slowest to run alone at the end. */
+class FleetsFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    return (await super.sort(files)).toSorted((a, b) => isFleet(b) - isFleet(a));
+  }
+}
 
 const sandboxed = {
   globalSetup: "test/support/global-setup.ts",
@@ -12,6 +22,7 @@ export default defineConfig({
     // Loading the AWS SDK anew for each file would take longer than the tests.
     isolate: false,
     maxWorkers: 2,
+    sequence: { sequencer: FleetsFirst },
     // A larger young generation, or a worker spends an eighth of its time collecting garbage.
     execArgv: ["--max-semi-space-size=64"],
     env: {

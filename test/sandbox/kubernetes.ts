@@ -14,8 +14,8 @@ export interface Access {
   token: string;
 }
 
-/** Trades a few hundred megabytes for the time that the API server spends collecting garbage. */
-const THRIFTY = { GOGC: "400" };
+/** Less time goes on collecting garbage, and on waking threads for requests that come one by one. */
+const THRIFTY = { GOGC: "400", GOMAXPROCS: "1" };
 
 export function writeKubeconfig({ server, caFile, token }: Access, namespace = "default") {
   const path = join(scratchFolder(), "kubeconfig");
@@ -70,13 +70,17 @@ export async function startKubernetes(
   const folder = scratchFolder();
   const [clientPort, peerPort, securePort] = await freePorts(3);
   const etcdUrl = `http://127.0.0.1:${clientPort}`;
-  const etcd = new Program(programs.etcd, [
-    `--data-dir=${join(folder, "etcd")}`,
-    `--listen-client-urls=${etcdUrl}`,
-    `--advertise-client-urls=${etcdUrl}`,
-    `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
-    "--unsafe-no-fsync",
-  ]);
+  const etcd = new Program(
+    programs.etcd,
+    [
+      `--data-dir=${join(folder, "etcd")}`,
+      `--listen-client-urls=${etcdUrl}`,
+      `--advertise-client-urls=${etcdUrl}`,
+      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+      "--unsafe-no-fsync",
+    ],
+    THRIFTY,
+  );
 
   const admin = {
     server: `https://127.0.0.1:${securePort}`,
