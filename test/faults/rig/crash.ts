@@ -2,6 +2,9 @@ import type { Target } from "./target.ts";
 
 export type Moment = "before the write" | "with the reply lost";
 
+/** Longer than the wait before a create is sent again, so only its token can prevent a duplicate. */
+const UNSEEN_MS = 30_000;
+
 /** Sees every write of the manager's, to the cloud and to Kubernetes, and can stop it at one. */
 export class Saboteur {
   /** Since `arm`: each write's name, numbered so that it is the same from run to run. */
@@ -13,6 +16,9 @@ export class Saboteur {
     const { world } = target;
     target.intercept(({ action, write }) => {
       const moment = write ? this.#meet(action) : undefined;
+      if (write && world.working) {
+        target.hideNewResources(moment === "with the reply lost" ? UNSEEN_MS : 0);
+      }
       if (moment) void world.crash();
       return moment && (moment === "before the write" ? "server error" : "lose reply");
     });

@@ -62,14 +62,21 @@ async function runWithCrashes(
   return saboteur.crashes;
 }
 
+const losesLaunch = ({ write, moment }: CrashPoint) =>
+  /^(RunInstances|instances\.insert) /.test(write) && moment === "with the reply lost";
+
+/** A lost launch is the costliest of crashes, so no seed leaves it out. */
+function sampleOf(points: CrashPoint[]) {
+  const shuffled = fc.shuffledSubarray(points, { minLength: points.length });
+  const [sample = []] = fc.sample(shuffled, { seed: SEED, numRuns: 1 });
+  const launch = sample.filter(losesLaunch).slice(0, 1);
+  return [...new Set([...launch, ...sample])].slice(0, SAMPLED_RUNS);
+}
+
 /** Every crash point of every phase, or a sample of them. */
 export async function sweep(kind: TargetKind) {
   const clean = await recordCleanRun(kind);
-  const lists = clean.map(({ points }) => {
-    const minLength = EVERYTHING ? points.length : Math.min(SAMPLED_RUNS, points.length);
-    const shuffled = fc.shuffledSubarray(points, { minLength, maxLength: minLength });
-    return EVERYTHING ? points : fc.sample(shuffled, { seed: SEED, numRuns: 1 })[0]!;
-  });
+  const lists = clean.map(({ points }) => (EVERYTHING ? points : sampleOf(points)));
   const runs = Math.max(...lists.map(({ length }) => length));
   let crashes = 0;
   for (let index = 0; index < runs; index++) {
