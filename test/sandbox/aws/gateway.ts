@@ -20,7 +20,6 @@ import { S3, s3Call } from "./s3.ts";
 import { parameterLimits, secretLimits } from "./secrets.ts";
 import { portlessRules } from "./security-groups.ts";
 import { Sts } from "./sts.ts";
-import { tagIndex } from "./tag-index.ts";
 import { eventualConsistency } from "./visibility.ts";
 import {
   AwsError,
@@ -115,7 +114,6 @@ export class Gateway implements Backend {
       new AutoScaling({ backend: this, instances, templates }),
       ipv6,
       instances,
-      tagIndex(),
       templates,
       this.natGateways,
       this.balancers,
