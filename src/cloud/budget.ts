@@ -9,7 +9,9 @@ export interface Limit {
 
 interface Bucket {
   burst: number;
+  /** The rate of refill: lowered when the cloud throttles us, and slowly raised again. */
   perMs: number;
+  slowedAt: number;
   tokens: number;
   at: number;
   /** Admitted writes that may not have reached the cloud yet. */
@@ -19,6 +21,7 @@ interface Bucket {
 }
 
 const PLACE_KEPT_MS = 5000;
+const SLOWING = { factor: 0.75, floor: 0.1, onceInMs: 1000, recoveryMs: 120_000 };
 
 /** Keeps the calls to one account and region within a share of the cloud's rate limits. */
 export class Budget {
@@ -71,22 +74,34 @@ export class Budget {
   throttled(action: string): void {
     const bucket = this.#refilled(action);
     bucket.tokens = Math.min(bucket.tokens, 0) - 1;
+    // Calls that were sent together are refused together, and say no more than one would.
+    if (bucket.at - bucket.slowedAt < SLOWING.onceInMs) return;
+    bucket.slowedAt = bucket.at;
+    bucket.perMs = Math.max(bucket.perMs * SLOWING.factor, this.#fullRate(action) * SLOWING.floor);
+  }
+
+  #fullRate(action: string): number {
+    return (this.limitOf(action).perSecond * this.share) / 1000;
   }
 
   #refilled(action: string): Bucket {
     const limit = this.limitOf(action);
     const now = this.clock.now();
     const burst = Math.max(1, limit.burst * this.share);
+    const fullRate = this.#fullRate(action);
     const bucket = this.#buckets.get(limit.bucket) ?? {
       burst,
-      perMs: (limit.perSecond * this.share) / 1000,
+      perMs: fullRate,
+      slowedAt: -Infinity,
       tokens: burst,
       at: now,
       underWay: 0,
       line: new Map(),
     };
     this.#buckets.set(limit.bucket, bucket);
-    const earned = Math.max(0, now - bucket.at) * bucket.perMs;
+    const elapsed = Math.max(0, now - bucket.at);
+    const earned = elapsed * bucket.perMs;
+    bucket.perMs = Math.min(fullRate, bucket.perMs + (fullRate * elapsed) / SLOWING.recoveryMs);
     // The cloud's bucket stays full until a write arrives, and slow writes could arrive all at once.
     bucket.tokens = Math.min(bucket.burst - bucket.underWay, bucket.tokens + earned);
     bucket.at = now;

@@ -46,7 +46,35 @@ test("being throttled empties the bucket, and reads wait for it", async () => {
   expect(clock.now()).toBe(start);
   budget.throttled("describe");
   await budget.pace("describe");
-  expect(clock.now() - start).toBe(200);
+  expect(clock.now() - start).toBeCloseTo(2000 / 7.5, 0);
+});
+
+test("it slows to what others leave of the quota, and speeds up again when they are gone", () => {
+  const { budget, clock } = budgetOf(5, 2);
+  /** Sends writes for five minutes to a cloud whose bucket refills at that rate. */
+  const sendTo = (perSecond: number) => {
+    const count = { served: 0, refused: 0 };
+    let tokens = 5;
+    for (const end = clock.now() + 300_000; clock.now() < end;) {
+      const waitMs = budget.admit("run", "a");
+      tokens = Math.min(5, tokens + (waitMs / 1000) * perSecond);
+      clock.advanceTo(clock.now() + waitMs);
+      if (waitMs > 0) continue;
+      budget.landed("run");
+      if (tokens >= 1) {
+        tokens--;
+        count.served++;
+      } else {
+        budget.throttled("run");
+        count.refused++;
+      }
+    }
+    return count;
+  };
+  const shared = sendTo(1);
+  expect(shared.served).toBeGreaterThan(270);
+  expect(shared.refused).toBeLessThan(shared.served / 10);
+  expect(sendTo(2).served).toBeGreaterThan(520);
 });
 
 test("a shared read serves many, but never someone whose write it may have missed", async () => {
