@@ -7,6 +7,14 @@ export interface Limit {
   perSecond: number;
 }
 
+interface Place {
+  action: string;
+  /** Lower rounds are served first; within one, whoever came first. */
+  round: number;
+  /** When it is lost, if its holder has not come back. */
+  expiry: number;
+}
+
 interface Bucket {
   burst: number;
   /** The rate of refill: lowered when the cloud throttles us, and slowly raised again. */
@@ -16,12 +24,19 @@ interface Bucket {
   at: number;
   /** Admitted writes that may not have reached the cloud yet. */
   underWay: number;
-  /** Who waits for a token, in order, and when each loses its place if it has not come back. */
-  line: Map<string, number>;
+  /** Who waits for a token, in order of arrival. */
+  line: Map<string, Place>;
 }
 
 const PLACE_KEPT_MS = 5000;
 const SLOWING = { factor: 0.75, floor: 0.1, onceInMs: 1000, recoveryMs: 120_000 };
+
+/** Actions that share a bucket take turns, so that a crowd of launches holds up no other write. */
+function nextRound(action: string, places: Place[]): number {
+  const last = places.findLast((place) => place.action === action);
+  if (last) return last.round + 1;
+  return places.reduce((first, { round }) => Math.min(first, round), places[0]?.round ?? 0);
+}
 
 /** Keeps the calls to one account and region within a share of the cloud's rate limits. */
 export class Budget {
@@ -41,18 +56,21 @@ export class Budget {
   admit(action: string, holder: string): number {
     const bucket = this.#refilled(action);
     const now = bucket.at;
-    let ahead = 0;
-    for (const [other, expiry] of bucket.line) {
-      if (other === holder) break;
-      if (expiry < now) bucket.line.delete(other);
-      else ahead++;
-    }
+    const { line } = bucket;
+    for (const [other, { expiry }] of line)
+      if (expiry < now && other !== holder) line.delete(other);
+    const places = [...line.values()];
+    const place = line.get(holder) ?? { action, round: nextRound(action, places), expiry: now };
+    const arrival = line.has(holder) ? places.indexOf(place) : places.length;
+    const ahead = places.filter(
+      ({ round }, index) => round < place.round || (round === place.round && index < arrival),
+    ).length;
     const waitMs = Math.ceil((ahead + 1 - bucket.tokens) / bucket.perMs - 1e-6);
     if (waitMs > 0) {
-      bucket.line.set(holder, now + waitMs + PLACE_KEPT_MS);
+      line.set(holder, { ...place, expiry: now + waitMs + PLACE_KEPT_MS });
       return waitMs;
     }
-    bucket.line.delete(holder);
+    line.delete(holder);
     bucket.tokens--;
     bucket.underWay++;
     return 0;

@@ -28,6 +28,24 @@ test("a newcomer cannot take the token that someone waits for, unless they never
   expect(budget.admit("run", "later")).toBe(0);
 });
 
+test("actions that share a bucket take turns, and none is starved", () => {
+  const clock = new ManualClock();
+  const budget = new Budget(clock, () => ({ bucket: "writes", burst: 1, perSecond: 1 }), 1);
+  const line = ["launch 0", "launch 1", "launch 2", "launch 3", "rotate 0", "rotate 1", "admit 0"];
+  const served: string[] = [];
+  for (let second = 0; second < line.length; second++) {
+    for (const holder of line.filter((each) => !served.includes(each))) {
+      const action = holder.split(" ")[0]!;
+      if (budget.admit(action, holder) > 0) continue;
+      budget.landed(action);
+      served.push(holder);
+    }
+    clock.advanceTo(clock.now() + 1000);
+  }
+  expect(served.toSorted()).toEqual(line.toSorted());
+  expect(served.slice(0, 4)).toEqual(["launch 0", "launch 1", "rotate 0", "admit 0"]);
+});
+
 test("writes that are slow to reach the cloud cannot arrive as more than one burst", () => {
   const { budget, clock } = budgetOf(2, 1);
   expect([budget.admit("run", "a"), budget.admit("run", "b")]).toEqual([0, 0]);
