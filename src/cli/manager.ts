@@ -1,4 +1,5 @@
 import type { Server } from "node:http";
+import { setFlagsFromString } from "node:v8";
 import { Command, Option } from "commander";
 import { collectDefaultMetrics } from "prom-client";
 import { controllersFor } from "../capi/controllers.ts";
@@ -134,6 +135,8 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
   if (flags.provider.length === 0 && !gated) {
     throw new Error(`--provider is required: choose from ${Object.keys(providers).join(", ")}`);
   }
+  // Left alone, V8 lets the heap grow to four times what is in use before it collects.
+  setFlagsFromString("--heap-growing-percent=30");
   const stop = new AbortController();
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
   const log = createLogger(flags.logLevel);
