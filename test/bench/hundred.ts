@@ -56,8 +56,8 @@ export async function* hundredMachines(bench: Bench): AsyncGenerator<Figure> {
   yield callsFigure("Restart", restart, 30);
   yield { name: "Restart: cloud writes", value: writesIn(restart), target: 0 };
 
-  // A window one period long, with the first resync in its middle.
-  await sleep(Math.max(0, started + SYNC_PERIOD_MS * 0.6 - performance.now()));
+  // A window one period long, with the second resync in its middle: CAPA's informers skip the first.
+  await sleep(Math.max(0, started + SYNC_PERIOD_MS * 1.5 - performance.now()));
   const before = await kubernetesWrites(sandbox.address.admin);
   const resync = await bench.callsWithin(SYNC_PERIOD_MS);
   const written = (await kubernetesWrites(sandbox.address.admin)) - before;

@@ -1,6 +1,7 @@
 /** A cloud's published rate limits. They are written out here, apart from the product's copy. */
 
-export type Limit = [bucket: string, burst: number, perSecond: number];
+/** A bucket refills evenly, or whole at the start of each minute. */
+export type Limit = [bucket: string, burst: number, perSecond: number | "each minute"];
 
 const EC2: Record<string, [number, number]> = {
   RunInstances: [5, 2],
@@ -23,12 +24,15 @@ export function awsLimit(service: string, action: string, params: object): Limit
 }
 
 /** Compute Engine counts 1,500 of each in a minute. */
-export const gcpLimit = (write: boolean): Limit => [write ? "writes" : "reads", 1500, 25];
+export const gcpLimit = (write: boolean): Limit => [
+  write ? "writes" : "reads",
+  1500,
+  "each minute",
+];
 
 export class Quota {
   /** The part of each refill that someone else in the account has not taken. */
   left = 1;
-  throttled = 0;
   readonly #buckets = new Map<string, { tokens: number; at: number }>();
 
   allows(limit: Limit | undefined) {
@@ -36,9 +40,12 @@ export class Quota {
     const [name, burst, perSecond] = limit;
     const now = performance.now();
     const { tokens, at } = this.#buckets.get(name) ?? { tokens: burst, at: now };
-    const held = Math.min(burst * this.left, tokens + ((now - at) / 1000) * perSecond * this.left);
+    const earned =
+      perSecond === "each minute"
+        ? (Math.floor(now / 60_000) - Math.floor(at / 60_000)) * burst
+        : ((now - at) / 1000) * perSecond;
+    const held = Math.min(burst * this.left, tokens + earned * this.left);
     this.#buckets.set(name, { tokens: held >= 1 ? held - 1 : held, at: now });
-    if (held < 1) this.throttled++;
     return held >= 1;
   }
 }

@@ -36,82 +36,89 @@ function addUnrelatedSecrets({ client }: Bench) {
   });
 }
 
-/** 1,000 machines in 50 clusters of one account. */
-export async function* thousandMachines(bench: Bench): AsyncGenerator<Figure> {
-  const { driver, cloud } = bench;
-  const add = (workers: typeof WORKERS, data?: string) =>
-    forEach(workers, ({ cluster, name }) => driver.addMachine(cluster, name, { data }));
-  const provisioned = (workers: typeof WORKERS) =>
-    driver.untilProvisioned(workers.map(({ name }) => name));
+type Workers = typeof WORKERS;
+
+const add = ({ driver }: Bench, workers: Workers, data?: string) =>
+  forEach(workers, ({ cluster, name }) => driver.addMachine(cluster, name, { data }));
+const provisioned = ({ driver }: Bench, workers: Workers) =>
+  driver.untilProvisioned(workers.map(({ name }) => name));
+
+/** Launches a crowd, and times other work while it waits for the rate limit. */
+async function* behind(bench: Bench, crowd: Workers): AsyncGenerator<Figure> {
+  const { calls } = bench.cloud;
+  const first = bench.driver.tenant("c0");
+  const from = calls.length;
   const launched = () =>
-    cloud.calls.filter(({ does, throttled }) => does === "launch" && !throttled).length;
-  const first = driver.tenant("c0");
-  await bench.startManager();
-
-  await forEach(CLUSTERS.slice(0, 5), (name) => driver.addCluster(name, 1));
-  await driver.addPool("c0", "pool");
-  await driver.addMachine("c0", "first", { controlPlane: "init" });
-  for (const name of JOINERS) await driver.addMachine("c0", name, { controlPlane: "join" });
-  await add(WORKERS.slice(0, 95));
-  await provisioned(WORKERS.slice(0, 95));
-  await driver.untilProvisioned(["pool", "first", ...JOINERS]);
-  yield* idle(bench, 100, 5);
-
-  await forEach(CLUSTERS.slice(5), (name) => driver.addCluster(name, 1));
-  const crowd = WORKERS.slice(95, -50);
-  await driver.untilProvisioned(CLUSTERS);
+    calls.slice(from).filter(({ does, throttled }) => does === "launch" && !throttled).length;
   const last = crowd.slice(-20);
-  await add(crowd.slice(0, -20));
-  await add(last, joinData(undefined, "echo stale"));
-  // They are in line by now, and far from its head.
-  await sleep(2000);
+  await add(bench, crowd.slice(0, -20));
+  await add(bench, last, joinData(undefined, "echo stale"));
+  await until("the last are in line", () =>
+    last.every(({ name }) =>
+      JSON.stringify(bench.driver.infraMachines.get(`${NAMESPACE}/${name}`) ?? {}).includes(
+        "RateLimited",
+      ),
+    ),
+  );
   await forEach(last, ({ name }) => first.setData(name, joinData(undefined, "echo fresh")));
-  const [rotations, admissions, waiting]: number[][] = [[], [], []];
+
+  const [rotations, admissions]: [number[], number[]] = [[], []];
   for (const name of JOINERS) {
-    rotations!.push(
+    await sleep(2000);
+    rotations.push(
       await bench.latencyOf(() => first.setData("pool", joinData()), "write a template"),
     );
-    admissions!.push(
+    admissions.push(
       await bench.latencyOf(() => first.setApiServerHealth(name, "True"), "register"),
     );
-    waiting!.push(950 - launched());
-    await sleep(3000);
   }
-  yield { name: "Launches in line during the next two, at least", value: Math.min(...waiting!) };
+  yield {
+    name: "Launches in line during the next two, at least",
+    value: crowd.length - launched(),
+  };
   yield {
     name: "Token rotation served, slowest of 4, s",
-    value: Math.max(...rotations!),
+    value: Math.max(...rotations),
     target: 2,
   };
-  yield { name: "Health gate served, slowest of 4, s", value: Math.max(...admissions!), target: 2 };
-  await provisioned(crowd);
-  const stale = cloud.calls.filter(({ data }) => data?.includes("echo stale"));
+  yield { name: "Health gate served, slowest of 4, s", value: Math.max(...admissions), target: 2 };
+  await provisioned(bench, crowd);
+  const stale = calls.filter(({ data }) => data?.includes("echo stale"));
   yield { name: "Launches with data from before their wait", value: stale.length, target: 0 };
+}
 
-  cloud.quota.left = 0.5;
-  const from = cloud.calls.length;
-  await add(WORKERS.slice(-50));
-  await provisioned(WORKERS);
-  const contended = cloud.calls.slice(from);
-  yield { ...callsFigure("50 launches with half the quota gone", contended), charted: false };
+async function* withHalfTheQuota(
+  { cloud: { quota, calls } }: Bench,
+  what: string,
+  work: () => Promise<unknown>,
+): AsyncGenerator<Figure> {
+  quota.left = 0.5;
+  const from = calls.length;
+  await work();
+  const contended = calls.slice(from);
+  yield { ...callsFigure(`${what}, with half the quota gone`, contended), charted: false };
   yield {
     name: "Of those, throttled",
     value: contended.filter(({ throttled }) => throttled).length,
   };
-  cloud.quota.left = 1;
+  quota.left = 1;
+}
 
-  yield* idle(bench, 1000, 50);
+async function* costs({ cloud, manager, sandbox }: Bench): AsyncGenerator<Figure> {
   const target = cloud.name === "aws" ? 300 : 400;
-  yield { name: "Memory at its highest, MB", value: memoryOf(bench.manager.pid, "VmHWM"), target };
-  yield { name: "CPU of the manager in all, s", value: cpuSecondsOf(bench.manager.pid) };
-  const emulators = [process.pid, ...(cloud.name === "aws" ? [bench.sandbox.motoPid] : [])];
+  yield { name: "Memory at its highest, MB", value: memoryOf(manager.pid, "VmHWM"), target };
+  yield { name: "CPU of the manager in all, s", value: cpuSecondsOf(manager.pid) };
+  const emulators = [process.pid, ...(cloud.name === "aws" ? [sandbox.motoPid] : [])];
   const emulatorSeconds = emulators.reduce((sum, pid) => sum + cpuSecondsOf(pid), 0);
   yield { name: "CPU of the emulator and the driver in all, s", value: emulatorSeconds };
+}
 
+async function* amongSecrets(bench: Bench): AsyncGenerator<Figure> {
   const restarted = async () => {
-    const calls = cloud.calls.length;
+    const { calls } = bench.cloud;
+    const from = calls.length;
     await bench.startManager();
-    await until("it has started to look", () => cloud.calls.length > calls);
+    await until("it has started to look", () => calls.length > from);
     await bench.callsOf(async () => {}, 6000);
     return memoryOf(bench.manager.pid);
   };
@@ -123,4 +130,44 @@ export async function* thousandMachines(bench: Bench): AsyncGenerator<Figure> {
     value: (await restarted()) - without,
     target: 30,
   };
+}
+
+/** 1,000 machines in 50 clusters of one account. */
+export async function* thousandMachines(bench: Bench): AsyncGenerator<Figure> {
+  const { driver } = bench;
+  const [few, crowd, rest] = [WORKERS.slice(0, 95), WORKERS.slice(95, -50), WORKERS.slice(-50)];
+  await bench.startManager();
+
+  await forEach(CLUSTERS.slice(0, 5), (name) => driver.addCluster(name, 1));
+  await driver.addPool("c0", "pool");
+  await driver.addMachine("c0", "first", { controlPlane: "init" });
+  for (const name of JOINERS) await driver.addMachine("c0", name, { controlPlane: "join" });
+  await add(bench, few);
+  await provisioned(bench, few);
+  await driver.untilProvisioned(["pool", "first", ...JOINERS]);
+  yield* idle(bench, 100, 5);
+
+  const addOtherClusters = async () => {
+    await forEach(CLUSTERS.slice(5), (name) => driver.addCluster(name, 1));
+    await driver.untilProvisioned(CLUSTERS);
+  };
+  const launch = (workers: Workers) => add(bench, workers).then(() => provisioned(bench, workers));
+  // Compute Engine's limit is so high that no line forms, and 50 launches would not meet half of it.
+  const linesUp = bench.cloud.name === "aws";
+  if (linesUp) {
+    await addOtherClusters();
+    yield* behind(bench, crowd);
+    yield* withHalfTheQuota(bench, "50 launches", () => launch(rest));
+  } else {
+    const work = () => addOtherClusters().then(() => launch([...crowd, ...rest]));
+    yield* withHalfTheQuota(bench, "45 clusters and 900 launches", work);
+  }
+  yield* idle(bench, 1000, 50);
+  yield* costs(bench);
+  yield* amongSecrets(bench);
+  if (linesUp) return;
+
+  await bench.callsOf(() => bench.startManager("--cloud-quota-share=0.2"), 6000);
+  const more = crowd.map(({ cluster, name }) => ({ cluster, name: `${name}-more` }));
+  yield* behind(bench, more);
 }
