@@ -1,12 +1,7 @@
 import type { KubeClient } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
-import {
-  keyOf,
-  type KubeObject,
-  type ObjectName,
-  type Resource,
-  secrets,
-} from "../kube/objects.ts";
+import { nodes } from "../kube/node.ts";
+import { keyOf, type ObjectName, secrets } from "../kube/objects.ts";
 import { KubeconfigError } from "../kube/workload-config.ts";
 import { kubeconfigSecretOf } from "../kube/workload.ts";
 import { failed, Halt } from "../runtime/outcome.ts";
@@ -20,9 +15,6 @@ import {
   TOKEN_TYPE,
   type TokenState,
 } from "./join-token.ts";
-
-type Node = KubeObject & { spec?: { providerID?: string } };
-const nodes: Resource<Node> = { group: "", version: "v1", kind: "Node", plural: "nodes" };
 
 /** Shorter than the time between polls, and long enough for all the passes of one poll. */
 const SHARED_MS = 15_000;

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import type { Node } from "../kube/node.ts";
 import { annotationOf } from "../kube/objects.ts";
 import { refuse } from "../runtime/outcome.ts";
-import type { Node } from "./openshift.ts";
 
 /** On the Node, so that managers and scripts all count the same attempts. */
 export const HEAL_RECORD = "keelson.dev/heal";

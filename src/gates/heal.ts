@@ -1,10 +1,11 @@
 import type { KubeClient } from "../kube/client.ts";
 import { type Clock, timestamp } from "../kube/clock.ts";
+import { type Node, nodes } from "../kube/node.ts";
 import { conditionOf } from "../runtime/conditions.ts";
 import { stalled, type Unsettled, waiting } from "../runtime/outcome.ts";
 import { daemonPodOn, restartDaemon, setForceFile } from "./daemon.ts";
 import { bootIdOf, HEAL_RECORD, type HealRecord, healRecordOf, STEPS } from "./heal-record.ts";
-import { daemonSays, type Node, nodes } from "./openshift.ts";
+import { daemonSays } from "./openshift.ts";
 import { hasArrived, isDegraded, type PoolState, RECHECK_MS } from "./proofs.ts";
 
 /** How long a daemon has to react to a step. One that has started work is not hurried. */

@@ -1,4 +1,5 @@
 import { gunzipSync } from "node:zlib";
+import type { Node } from "../kube/node.ts";
 import type { KubeObject, ObjectName, Resource } from "../kube/objects.ts";
 import { type LabelSelector, selects } from "../kube/selector.ts";
 import type { Condition } from "../runtime/conditions.ts";
@@ -31,10 +32,6 @@ export interface MachineConfig extends KubeObject {
   spec?: { config?: { storage?: { files?: IgnitionFile[] } } };
 }
 
-export interface Node extends KubeObject {
-  status?: { nodeInfo?: { bootID?: string }; conditions?: Condition[] };
-}
-
 const api = { group: GROUP, version: "v1", clusterScoped: true };
 export const pools: Resource<Pool> = {
   ...api,
@@ -46,7 +43,6 @@ export const machineConfigs: Resource<MachineConfig> = {
   kind: "MachineConfig",
   plural: "machineconfigs",
 };
-export const nodes: Resource<Node> = { ...api, group: "", kind: "Node", plural: "nodes" };
 
 export type DaemonField = "currentConfig" | "desiredConfig" | "state" | "reason";
 

@@ -1,7 +1,8 @@
+import type { Node } from "../kube/node.ts";
 import { conditionOf } from "../runtime/conditions.ts";
 import { type Outcome, settled, someOf, stalled, waiting } from "../runtime/outcome.ts";
 import { awaitsReboot } from "./heal-record.ts";
-import { daemonSays, type Node, type Pool } from "./openshift.ts";
+import { daemonSays, type Pool } from "./openshift.ts";
 
 /** Whether a pull secret has reached one pool's nodes. All of it is pure. */
 

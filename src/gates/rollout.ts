@@ -1,3 +1,4 @@
+import { nodes } from "../kube/node.ts";
 import { type Secret, secrets } from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { gravest, type Outcome, refuse, stalled } from "../runtime/outcome.ts";
@@ -6,7 +7,6 @@ import { SECRET_KEY } from "./kind.ts";
 import {
   kubeletCredentialsIn,
   machineConfigs,
-  nodes,
   poolNameOf,
   pools,
   PULL_SECRET,

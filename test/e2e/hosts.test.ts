@@ -3,12 +3,12 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { bootstrapKubeconfig } from "../../providers/byoh/api/bootstrap-kubeconfig.ts";
 import { byoHost } from "../../providers/byoh/api/host.ts";
 import { isControlPlane, machines } from "../../src/capi/core.ts";
+import { nodes } from "../../src/kube/node.ts";
 import { Balancer } from "./rig/balancer.ts";
 import { clusterctl } from "./rig/clusterctl.ts";
 import { eventually } from "./rig/commands.ts";
 import { HandMadeControlPlane } from "./rig/hand-made-control-plane.ts";
 import { holds, machineDeployments } from "./rig/kinds.ts";
-import { nodes } from "./rig/node.ts";
 import { CLUSTER, Project } from "./rig/project.ts";
 import { GATEWAY, RealHost, whyNoRealHost } from "./rig/real-host.ts";
 

@@ -1,12 +1,11 @@
 import { inject, onTestFinished } from "vitest";
 import { timestamp } from "../../src/kube/clock.ts";
-import { type Resource, secrets } from "../../src/kube/objects.ts";
+import { nodes } from "../../src/kube/node.ts";
+import { secrets } from "../../src/kube/objects.ts";
 import { newToken } from "../sandbox/capi/bootstrap-data.ts";
 import { kubeconfigData } from "../sandbox/capi/kubeconfig.ts";
 import { apply } from "../sandbox/kubernetes.ts";
 import { MINUTE, type World } from "./world.ts";
-
-const nodes: Resource<any> = { group: "", version: "v1", kind: "Node", plural: "nodes" };
 
 const nameOf = (token: string) => ({
   namespace: "kube-system",

@@ -1,24 +1,12 @@
 import type { Step } from "../../../src/cloud/plan.ts";
 import type { KubeClient } from "../../../src/kube/client.ts";
-import type { KubeObject, Resource } from "../../../src/kube/objects.ts";
+import { type Node, nodes } from "../../../src/kube/node.ts";
 import { Halt, refuse, waiting } from "../../../src/runtime/outcome.ts";
 import { messageOf } from "../../../src/runtime/redact.ts";
 import type { ByoHost } from "../api/host.ts";
 import { NODE_SEEN } from "../claim.ts";
 import { hostNameIn } from "../inventory.ts";
 import { amendClaim, type Claimant } from "./claiming.ts";
-
-interface Node extends KubeObject {
-  spec?: { providerID?: string };
-}
-
-export const nodes: Resource<Node> = {
-  group: "",
-  version: "v1",
-  kind: "Node",
-  plural: "nodes",
-  clusterScoped: true,
-};
 
 const LOOK_AGAIN_MS = 3000;
 

@@ -1,19 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse, parseAllDocuments, stringify } from "yaml";
 import type { KubeClient } from "../../../src/kube/client.ts";
+import { nodes } from "../../../src/kube/node.ts";
 import type { Resource } from "../../../src/kube/objects.ts";
 import { hasStatus } from "../../../src/kube/transport.ts";
 import { type Access, apply, clientFor } from "../../sandbox/kubernetes.ts";
 import type { KeyPair } from "./certificates.ts";
 import type { RunningInstance } from "./cloud.ts";
 
-export const nodes: Resource<any> = {
-  group: "",
-  version: "v1",
-  kind: "Node",
-  plural: "nodes",
-  clusterScoped: true,
-};
 const pods: Resource<any> = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 
 const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";

@@ -1,0 +1,14 @@
+import type { KubeObject, Resource } from "./objects.ts";
+
+export interface Node extends KubeObject {
+  spec?: { providerID?: string };
+  status?: { nodeInfo?: { bootID?: string }; conditions?: { type: string; status: string }[] };
+}
+
+export const nodes: Resource<Node> = {
+  group: "",
+  version: "v1",
+  kind: "Node",
+  plural: "nodes",
+  clusterScoped: true,
+};
