@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { POLL_MS } from "../../src/capi/machine.ts";
 import { joinData } from "../sandbox/capi/bootstrap-data.ts";
 import type { Bench } from "./bench.ts";
 import { forEach, numbered, until } from "./driver.ts";
@@ -56,10 +57,11 @@ export async function* hundredMachines(bench: Bench): AsyncGenerator<Figure> {
   yield callsFigure("Restart", restart, 30);
   yield { name: "Restart: cloud writes", value: writesIn(restart), target: 0 };
 
-  // A window one period long, with the second resync in its middle: CAPA's informers skip the first.
-  await sleep(Math.max(0, started + SYNC_PERIOD_MS * 1.5 - performance.now()));
+  // Around the second resync, as CAPA's informers skip the first. A window longer than POLL_MS
+  // would hold one poll or two, as the clock falls.
+  await sleep(Math.max(0, started + SYNC_PERIOD_MS * 1.75 - performance.now()));
   const before = await kubernetesWrites(sandbox.address.admin);
-  const resync = await bench.callsWithin(SYNC_PERIOD_MS);
+  const resync = await bench.callsWithin(POLL_MS);
   const written = (await kubernetesWrites(sandbox.address.admin)) - before;
   yield callsFigure("One resync", resync, 25);
   yield {

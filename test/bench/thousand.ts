@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { POLL_MS } from "../../src/capi/machine.ts";
 import { secrets } from "../../src/kube/objects.ts";
 import { joinData } from "../sandbox/capi/bootstrap-data.ts";
 import type { Bench } from "./bench.ts";
@@ -6,7 +7,6 @@ import { forEach, NAMESPACE, numbered, until } from "./driver.ts";
 import { callsFigure, type Figure } from "./figure.ts";
 import { cpuSecondsOf, memoryOf } from "./meters.ts";
 
-const POLL_MS = 45_000;
 const CLUSTERS = numbered("c", 50);
 const JOINERS = numbered("joiner-", 4);
 
