@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clusters } from "../../../src/capi/core.ts";
+import { clusters, machinePools } from "../../../src/capi/core.ts";
 import { buildAsCapg } from "../../sandbox/gcp/capg.ts";
 import { groupOf, poolMembers } from "../../sandbox/gcp/views.ts";
 import {
@@ -13,7 +13,7 @@ import {
 import { expectHandBack, isHooked, takeOverAgain } from "../../support/takeover.ts";
 import { MINUTE } from "../../support/world.ts";
 
-test("a cluster that CAPG made is taken over without a new VM, can be handed back, rolls on a real change, and deletes whole", async () => {
+test("a cluster that CAPG made is taken over without a new VM, can be handed back, scales, rolls on a real change, and deletes whole", async () => {
   const { world, gce, record } = await gcpWorld();
   const recorded = buildAsCapg(gce);
   const originals = poolMembers(gce, "pool");
@@ -41,6 +41,11 @@ test("a cluster that CAPG made is taken over without a new VM, can be handed bac
   await expectHandBack(world);
   await takeOverAgain(world);
   await world.until(() => isHooked(world, "first"));
+
+  await world.patch(machinePools, "pool", { spec: { replicas: 3 } });
+  await world.until(() => poolMembers(gce, "pool").length === 3);
+  expect(poolMembers(gce, "pool")).toEqual(expect.arrayContaining(originals));
+  expect(gce.state.boots).toHaveLength(4);
 
   await world.patch(gcpMachinePool, "pool", { spec: { instanceType: "n2-standard-4" } });
   await world.until(() => !poolMembers(gce, "pool").some((name) => originals.includes(name)));
