@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { POLL_MS } from "../../../src/capi/machine.ts";
 import { gcpClusterWorld, VM } from "../../support/gcp-world.ts";
 
 test("a restart over a cluster, a pool and 100 machines writes nothing, and reads do not grow with machines", async ({
@@ -24,12 +25,15 @@ test("a restart over a cluster, a pool and 100 machines writes nothing, and read
     world.clock.advanceTo(world.clock.now() + 5000);
   expect([gce.vms().length, gce.balancers()[0]!.members.length]).toEqual([103, 3]);
 
+  // On a tick of the poll: one that came just after the restart would share the restart's reads.
+  await world.stop();
+  world.clock.advanceTo(Math.ceil(world.clock.now() / POLL_MS) * POLL_MS);
   const restart = record();
   world.kubeWrites.length = 0;
   await (await world.start()).quiet();
   const { length: reads } = restart.calls();
   const idle = record();
-  await world.advance(45_000);
+  await world.advance(POLL_MS);
   await annotate(`a restart made ${reads} calls, and the next 45 s made ${idle.calls().length}`);
   expect([restart.writes(), world.kubeWrites]).toEqual([[], []]);
   expect(reads).toBeLessThanOrEqual(30);
