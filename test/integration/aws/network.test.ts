@@ -1,3 +1,4 @@
+import ipaddr from "ipaddr.js";
 import { expect, test } from "vitest";
 import { IMAGES } from "../../sandbox/aws/moto.ts";
 import {
@@ -36,7 +37,11 @@ test("a dual-stack cluster routes, admits and balances IPv6, and leaves nothing"
   await world.untilReady(awsMachine, "m");
 
   const { vpc, subnets } = (await world.get(awsCluster, "demo")).spec.network;
-  const stem = vpc.ipv6.cidrBlock.replace(/0?0?::\/56$/, "");
+  const inVpc = expect.toSatisfy(
+    (text: string) =>
+      text.includes(":") &&
+      ipaddr.parse(text.split("/")[0]!).match(ipaddr.parseCIDR(vpc.ipv6.cidrBlock)),
+  );
   const { Subnets = [] } = await aws.ec2.describeSubnets({
     SubnetIds: subnets.map(({ resourceID }: any) => resourceID),
   });
@@ -45,7 +50,7 @@ test("a dual-stack cluster routes, admits and balances IPv6, and leaves nothing"
       each.AssignIpv6AddressOnCreation && each.Ipv6CidrBlockAssociationSet![0]!.Ipv6CidrBlock,
   );
   expect(new Set(blocks)).toEqual(new Set(subnets.map(({ ipv6CidrBlock }: any) => ipv6CidrBlock)));
-  expect([new Set(blocks).size, blocks]).toEqual([2, Array(2).fill(expect.stringContaining(stem))]);
+  expect([new Set(blocks).size, blocks]).toEqual([2, [inVpc, inVpc]]);
   const exitOf = async ({ routeTableId }: any) =>
     (
       await aws.ec2.describeRouteTables({ RouteTableIds: [routeTableId] })
@@ -72,7 +77,7 @@ test("a dual-stack cluster routes, admits and balances IPv6, and leaves nothing"
   expect(Object.keys(await aws.targets())).toEqual([await instanceIdOf("m")]);
   expect((await world.get(awsMachine, "m")).status.addresses).toContainEqual({
     type: "InternalIP",
-    address: expect.stringContaining(stem),
+    address: inVpc,
   });
   expect(await writesAfterRestart(setting)).toEqual([]);
 
