@@ -12,6 +12,7 @@ class FleetsFirst extends BaseSequencer {
 
 const sandboxed = {
   globalSetup: "test/support/global-setup.ts",
+  setupFiles: "test/support/worker-setup.ts",
   // Limits for a test that hangs, not for one that is slow.
   testTimeout: 420_000,
   hookTimeout: 180_000,

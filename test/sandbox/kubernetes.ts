@@ -7,6 +7,7 @@ import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { newClientCa } from "./client-ca.ts";
 import { freePorts, Program, scratchFolder } from "./processes.ts";
 import type { Programs } from "./programs.ts";
+import { writeServingCertificate } from "./serving-certificate.ts";
 
 export interface Access {
   server: string;
@@ -94,6 +95,7 @@ export async function startKubernetes(
   await etcd.until(async () => (await fetch(`${etcdUrl}/health`)).ok);
 
   const clientCa = await newClientCa(folder);
+  await writeServingCertificate(folder);
   const client = clientFor(admin);
   const startApiServer = async () => {
     const program = new Program(

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inject, onTestFinished } from "vitest";
 import { controllersFor } from "../../src/capi/controllers.ts";
 import type { Provider, Settings } from "../../src/cloud/provider.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { keyOf, namespaces, type Resource } from "../../src/kube/objects.ts";
 import { events } from "../../src/runtime/events.ts";
@@ -26,8 +27,11 @@ type WatchInterceptor = <T>(
   stop: AbortSignal,
 ) => AsyncGenerator<T>;
 
+/** One for all of a worker's tests, which so share its connections. */
+let admin: KubeClient | undefined;
+
 export async function newNamespace() {
-  const client = clientFor(inject("sandbox").admin);
+  const client = (admin ??= clientFor(inject("sandbox").admin));
   const namespace = `t${randomBytes(4).toString("hex")}`;
   await client.create(namespaces, { metadata: { name: namespace } });
   return { client, namespace };
@@ -67,10 +71,7 @@ export class World extends Tenant {
     readonly clock = new ManualClock(),
   ) {
     super(client, provider, namespace, "demo");
-    onTestFinished(async () => {
-      await this.stop();
-      client.close();
-    });
+    onTestFinished(() => this.stop());
   }
 
   /** Starts a manager that remembers nothing, in place of any that runs. */

@@ -42,6 +42,7 @@ test("it lists in pages, then follows changes, whatever a handler throws", async
   const { client, namespace } = await newNamespace();
   for (const name of "abcde") await client.create(configMaps, { metadata: { namespace, name } });
   const requests = vi.spyOn(client, "call");
+  onTestFinished(() => requests.mockRestore());
   const { informer, names } = await inform(client, { namespace, pageSize: 2 });
   expect([names().join(""), requests.mock.calls.length]).toEqual(["abcde", 3]);
 

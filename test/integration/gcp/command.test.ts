@@ -21,7 +21,7 @@ function moduleTracer() {
 const SDKS = { aws: "RunInstancesCommand", gcp: "google.cloud.compute.v1.Instances" };
 
 test.each(["aws", "gcp"])("a manager for %s loads that cloud's SDK and no other", async (cloud) => {
-  const { client, namespace } = await newNamespace();
+  const { namespace } = await newNamespace();
   const manager = new Program(process.execPath, [
     `--import=${moduleTracer()}`,
     KEELSON,
@@ -33,7 +33,6 @@ test.each(["aws", "gcp"])("a manager for %s loads that cloud's SDK and no other"
     "--diagnostics-address=0",
   ]);
   onTestFinished(async () => {
-    client.close();
     await manager.stop();
   });
   await manager.until(() => manager.output.includes("controllers started"));
