@@ -2,7 +2,7 @@ import { CreateSecurityGroupCommand } from "@aws-sdk/client-ec2";
 import { expect, test } from "vitest";
 import { clusters, machines } from "../../../src/capi/core.ts";
 import { AwsError } from "../../sandbox/aws/wire.ts";
-import { joinData } from "../../sandbox/capi/bootstrap-data.ts";
+import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { awsCluster, awsClusterWorld, awsMachine, WORKER } from "../../support/aws-world.ts";
 import { fakeWorld } from "../../support/fake-world.ts";
 import { byoMachine, hostWorld } from "../../support/host-world.ts";
@@ -43,9 +43,11 @@ test("the first line names the cause, ahead of the waits around it", async () =>
     /^BootstrapDataMissing on AWSMachine worker: .*Secret .*\/worker does not exist/,
   );
 
-  await world.setData("worker", joinData());
+  const deadToken = newToken();
+  await world.setData("worker", joinData(deadToken, "echo canary"));
   await world.untilReason(awsMachine, "worker", "JoinTokenGone");
   await expectFirst(world, /^JoinTokenGone on AWSMachine worker: the join token/);
+  expect(await explained(world)).not.toMatch(new RegExp(`${deadToken.split(".")[1]}|canary`));
 
   let fault: AwsError;
   gateway.intercept(({ action }) => (action === "RunInstances" ? fault : undefined));
@@ -70,7 +72,7 @@ test("the first line names the cause, ahead of the waits around it", async () =>
 
 test("the command names a lack of hosts, and with --watch follows the cluster to its end", async () => {
   const world = await hostWorld();
-  await world.addWorker("w");
+  const token = await world.addWorker("w", undefined, "echo canary");
   await world.untilReason(byoMachine, "w", "WaitingForHost");
   const flags = [`--kubeconfig=${adminKubeconfig()}`, "-n", world.namespace];
   const json = keelson("explain", "demo", "-o", "json", ...flags);
@@ -94,6 +96,7 @@ test("the command names a lack of hosts, and with --watch follows the cluster to
   await world.delete(clusters, "demo");
   await world.untilGone(clusters, "demo");
   expect(await watch.exited).toBe(0);
+  expect(json.output + watch.output).not.toMatch(new RegExp(`${token}|canary`));
 });
 
 test("a manager that is not running is named, as are a pause and a dangling reference", async () => {

@@ -5,7 +5,7 @@ import { exitCodeOf, type PlanReport, renderPlan } from "../../../src/inspect/pl
 import { plain } from "../../../src/inspect/terminal.ts";
 import { type Resource, secrets } from "../../../src/kube/objects.ts";
 import { events } from "../../../src/runtime/events.ts";
-import { joinData } from "../../sandbox/capi/bootstrap-data.ts";
+import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { schemalessCrd } from "../../sandbox/capi/crds.ts";
 import { apply } from "../../sandbox/kubernetes.ts";
 import { CLOUDS } from "../../support/clouds.ts";
@@ -37,10 +37,14 @@ describe.each(CLOUDS)("on $name", ({ name, start }) => {
     const { world, specs, poolChange } = cloud;
     const { cluster, machine } = world.provider;
     const pool = world.provider.pool!;
+    const [token, rotatedToken] = [newToken(), newToken()];
+    const [data, value] = [joinData(token, "echo canary"), joinData(rotatedToken, "echo canary")];
+    const secret = new RegExp(`${token}|${rotatedToken}|canary|${btoa(data).slice(0, 16)}`);
     const preview = async (...objects: object[]) => {
       const before = [cloud.writes(), await everythingIn(world)];
       const report = await planOf(world, ...objects);
       expect([cloud.writes(), await everythingIn(world)]).toEqual(before);
+      expect(JSON.stringify(report) + renderPlan(report, plain)).not.toMatch(secret);
       return report;
     };
     const expectDone = async (report: PlanReport, edit: () => Promise<unknown>) => {
@@ -64,8 +68,8 @@ describe.each(CLOUDS)("on $name", ({ name, start }) => {
     );
     expect(renderPlan(fresh, plain)).toMatch(/\+ create [^]*md\n +not known yet: its Machines/);
     await world.addCluster(specs.cluster);
-    await world.addMachine("m", specs.machine);
-    await world.addPool("pool", specs.pool, { replicas: 1 });
+    await world.addMachine("m", specs.machine, { data });
+    await world.addPool("pool", specs.pool, { replicas: 1, data });
     await world.untilReady(pool, "pool");
     await world.untilReady(machine, "m");
 
@@ -82,7 +86,6 @@ describe.each(CLOUDS)("on $name", ({ name, start }) => {
     ]);
     await expectDone(resized, () => world.patch(pool, "pool", { spec: poolChange.spec }));
 
-    const value = joinData();
     const rotated = await preview(manifest(secrets, "pool", { stringData: { value } }));
     expect(renderPlan(rotated, plain)).toContain("No node is replaced");
     await expectDone(rotated, () => world.setData("pool", value));
