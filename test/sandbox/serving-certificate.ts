@@ -5,6 +5,9 @@ import { join } from "node:path";
 import * as x509 from "@peculiar/x509";
 import { newKeys, P256 } from "./client-ca.ts";
 
+/** Loopback, and the first of the service range, as in kube-apiserver's own certificate. */
+const ADDRESSES = ["127.0.0.1", "10.96.0.1"];
+
 /**
  * Under the names that kube-apiserver looks for in its `--cert-dir`. It would make an RSA key, which
  * costs several times as much at each of a suite's thousands of connections.
@@ -17,7 +20,7 @@ export async function writeServingCertificate(folder: string) {
     signingAlgorithm: P256,
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
-      new x509.SubjectAlternativeNameExtension([{ type: "ip", value: "127.0.0.1" }]),
+      new x509.SubjectAlternativeNameExtension(ADDRESSES.map((value) => ({ type: "ip", value }))),
     ],
   });
   const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" });
