@@ -1,33 +1,16 @@
 import "reflect-metadata";
-import { createPrivateKey, KeyObject, subtle } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { createPrivateKey, subtle } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as x509 from "@peculiar/x509";
 import { signingRequests } from "../../providers/byoh/enrolment/identity.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
+import { BACKDATED_MS, P256, writeSelfSigned } from "./self-signed.ts";
 
-export const P256 = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const NAME = "CN=sandbox";
-/** As Kubernetes' signer does, for clocks that differ. */
-const BACKDATED_MS = 5 * 60_000;
 
-export function newKeys() {
-  return subtle.generateKey(P256, true, ["sign", "verify"]);
-}
-
-export async function newClientCa(folder: string) {
-  const keys = await newKeys();
-  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: NAME,
-    keys,
-    signingAlgorithm: P256,
-    notBefore: new Date(Date.now() - BACKDATED_MS),
-    extensions: [new x509.BasicConstraintsExtension(true, undefined, true)],
-  });
-  const ca = { cert: join(folder, "client-ca.crt"), key: join(folder, "client-ca.key") };
-  writeFileSync(ca.cert, certificate.toString("pem"));
-  writeFileSync(ca.key, KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }));
-  return ca;
+export function newClientCa(folder: string) {
+  return writeSelfSigned(join(folder, "client-ca"), NAME);
 }
 
 /** Plays kube-controller-manager's signer: it signs whatever is approved, as it was asked for. */

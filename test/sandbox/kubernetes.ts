@@ -7,7 +7,7 @@ import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { newClientCa } from "./client-ca.ts";
 import { freePorts, Program, scratchFolder } from "./processes.ts";
 import type { Programs } from "./programs.ts";
-import { writeServingCertificate } from "./serving-certificate.ts";
+import { writeSelfSigned } from "./self-signed.ts";
 
 export interface Access {
   server: string;
@@ -17,6 +17,9 @@ export interface Access {
 
 /** Less time goes on collecting garbage, and on waking threads for requests that come one by one. */
 const THRIFTY = { GOGC: "400", GOMAXPROCS: "1" };
+
+/** Loopback, and the first of the service range, as in kube-apiserver's own certificate. */
+const SERVED_AT = ["127.0.0.1", "10.96.0.1"];
 
 export function writeKubeconfig({ server, caFile, token }: Access, namespace = "default") {
   const path = join(scratchFolder(), "kubeconfig");
@@ -95,7 +98,8 @@ export async function startKubernetes(
   await etcd.until(async () => (await fetch(`${etcdUrl}/health`)).ok);
 
   const clientCa = await newClientCa(folder);
-  await writeServingCertificate(folder);
+  // kube-apiserver finds it in `--cert-dir`. Its own would be RSA, which makes each connection dearer.
+  await writeSelfSigned(join(folder, "apiserver"), "CN=sandbox-apiserver", SERVED_AT);
   const client = clientFor(admin);
   const startApiServer = async () => {
     const program = new Program(

@@ -17,7 +17,7 @@ import { tokenIdOf } from "../../../providers/byoh/enrolment/tokens.ts";
 import { KubeClient } from "../../../src/kube/client.ts";
 import { loadKubeconfig } from "../../../src/kube/kubeconfig.ts";
 import { secrets } from "../../../src/kube/objects.ts";
-import { newKeys, P256 } from "../../sandbox/client-ca.ts";
+import { newKeys, P256 } from "../../sandbox/self-signed.ts";
 import type { Server } from "../../sandbox/hosts/server.ts";
 import {
   bootstrapKubeconfig,
