@@ -15,6 +15,7 @@ import type { CredentialSource } from "./credentials.ts";
 import { toCloudError } from "./errors.ts";
 import { batchedLookUp, batchedTermination } from "./instances.ts";
 import { isRead } from "./limits.ts";
+import { parseOnlyChangedInstances } from "./unchanged-instances.ts";
 
 interface Connection {
   region: string;
@@ -55,6 +56,7 @@ export class Account {
     this.clock = runtime.clock;
     this.#lookUps = new ReadCache(runtime.clock, 2000);
     this.#caller = new CloudCaller(runtime, "aws", rateLimiter);
+    parseOnlyChangedInstances(this.ec2);
     this.findInstance = batchedLookUp(this.ec2);
     this.terminate = batchedTermination(this.ec2, rateLimiter);
   }

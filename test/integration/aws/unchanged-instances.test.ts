@@ -1,0 +1,30 @@
+import { EC2Client } from "@aws-sdk/client-ec2";
+import { expect, test } from "vitest";
+import { describeInstances } from "../../../providers/aws/client/describe.ts";
+import { parseOnlyChangedInstances } from "../../../providers/aws/client/unchanged-instances.ts";
+import { awsClusterWorld, POOL, SMALL_CLUSTER, WORKER } from "../../support/aws-world.ts";
+
+test.for([false, true])(
+  "a listing is what the SDK alone makes of it, and only changed instances are parsed (pages of one: %s)",
+  async (byOne) => {
+    const { world, gateway, aws } = await awsClusterWorld(SMALL_CLUSTER, { instanceStart: 0 });
+    for (const name of ["a", "b", "c"]) await world.addMachine(name, WORKER);
+    await world.addPool("pool", POOL, { replicas: 2 });
+    await world.untilAllReady();
+    await world.stop();
+    gateway.paging.byOne = byOne;
+    const { region, credentials, endpoint } = aws.ec2.config;
+    const client = new EC2Client({ region, credentials, endpoint });
+    parseOnlyChangedInstances(client);
+
+    const before = await describeInstances(client, []);
+    expect(before).toHaveLength(5);
+    const Tags = [{ Key: "note", Value: "</item><item><reservationId>&" }];
+    await aws.ec2.createTags({ Resources: [before[1]!.InstanceId!], Tags });
+    const after = await describeInstances(client, []);
+
+    expect(after).toEqual(await describeInstances(aws.ec2, []));
+    expect(after[1]!.Tags).toContainEqual(Tags[0]);
+    expect(after.filter((instance) => !before.includes(instance))).toEqual([after[1]]);
+  },
+);
