@@ -1,10 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import pLimit from "p-limit";
+import { CrowdLimit } from "./crowd-limit.ts";
 import { parseCountedJson, parseEmbeddedJson } from "./json.ts";
 import type { KubeConfig } from "./kubeconfig.ts";
 import { Allowance, LIMITS } from "./limits.ts";
 import { proxyAgent } from "./proxy.ts";
+import { timeSlice } from "./time-slice.ts";
 
 // The API server closes a connection that idles for 90 s, and a request sent just then is lost.
 const KEEP_ALIVE = { keepAlive: true, timeout: 60_000 };
@@ -52,6 +54,7 @@ export interface Request {
 export class Transport {
   readonly #agent = proxyAgent(KEEP_ALIVE) ?? new https.Agent(KEEP_ALIVE);
   readonly #inTurn = pLimit(MOST_REQUESTS_AT_ONCE);
+  readonly #crowds = new CrowdLimit();
   readonly #receiving = new Allowance(LIMITS.answerBytes);
 
   constructor(private readonly config: KubeConfig) {}
@@ -74,7 +77,9 @@ export class Transport {
   async json(request: Request): Promise<unknown> {
     const { allowance } = request;
     allowance?.pages.take(1);
-    const body = await this.#inTurn(async () => this.#textOf(await this.open(request), request));
+    const exchange = async (): Promise<string> => this.#textOf(await this.open(request), request);
+    const body = await this.#crowds.inTurn(() => this.#inTurn(exchange));
+    await timeSlice();
     return allowance ? parseCountedJson(body, allowance.values) : JSON.parse(body);
   }
 

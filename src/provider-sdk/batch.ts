@@ -1,5 +1,5 @@
 import DataLoader from "dataloader";
-import { timeSlice } from "../kube/event-loop.ts";
+import { timeSlice } from "../kube/time-slice.ts";
 
 const WINDOW_MS = 50;
 

@@ -1,4 +1,3 @@
-import { timeSlice } from "../kube/event-loop.ts";
 import { ReconcileError } from "../runtime/result.ts";
 import { FencedError, type Runtime } from "../runtime/runtime.ts";
 import type { CloudError } from "./errors.ts";
@@ -32,7 +31,7 @@ export class CloudCaller {
       runtime.metrics.quotaUse.inc({ provider, account: rateLimiter.account, bucket }, seconds);
     };
     // The executor has reserved a write's place already.
-    if (!isWrite) await rateLimiter.wait(action).then(timeSlice);
+    if (!isWrite) await rateLimiter.wait(action);
     try {
       const reply = await send(isWrite ? runtime.fence : () => undefined);
       count("ok");

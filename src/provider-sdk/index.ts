@@ -9,8 +9,8 @@ export { domainsAsList } from "../capi/failure-domains.ts";
 export { backoffMs } from "../kube/backoff.ts";
 export { KubeClient } from "../kube/client.ts";
 export { type Clock, timestamp } from "../kube/clock.ts";
-export { timeSlice } from "../kube/event-loop.ts";
 export { parseDuration } from "../kube/duration.ts";
+export { outsideAnyFlow } from "../kube/flow.ts";
 export { Informer } from "../kube/informer.ts";
 export { LimitError, LIMITS } from "../kube/limits.ts";
 export {
@@ -24,6 +24,7 @@ export {
 } from "../kube/objects.ts";
 export { proxyAgent } from "../kube/proxy.ts";
 export { selects } from "../kube/selector.ts";
+export { timeSlice } from "../kube/time-slice.ts";
 export { hasStatus } from "../kube/transport.ts";
 export { annotationOf, type AnnotationPatch, jsonAnnotationOf } from "../runtime/annotations.ts";
 export { maxAgeFor, type Poll } from "../runtime/poll.ts";

@@ -1,4 +1,5 @@
 import type { Clock } from "../kube/clock.ts";
+import { currentFlow } from "../kube/flow.ts";
 
 /** One of the cloud's token buckets. Actions that share a bucket give the same name. */
 export interface Limit {
@@ -24,6 +25,8 @@ interface Bucket {
   at: number;
   /** Admitted writes that may not have reached the cloud yet. */
   underWay: number;
+  /** Calls of resyncs that wait for the bucket to be half full. */
+  deferred: number;
   /** Who waits for a token, in order of arrival. */
   line: Map<string, Place>;
 }
@@ -91,6 +94,7 @@ export class RateLimiter {
 
   /** For a read or a batch, where ending the reconcile would waste the calls already made. */
   async wait(action: string): Promise<void> {
+    if (currentFlow.getStore()?.priority === "resync") await this.#leaveHalfForChanges(action);
     const bucket = this.#refilled(action);
     bucket.tokens--;
     if (bucket.tokens < 0) await this.clock.sleep(-bucket.tokens / bucket.perMs);
@@ -104,6 +108,14 @@ export class RateLimiter {
     if (bucket.at - bucket.slowedAt < SLOWING.onceInMs) return;
     bucket.slowedAt = bucket.at;
     bucket.perMs = Math.max(bucket.perMs * SLOWING.factor, this.#fullRate(action) * SLOWING.floor);
+  }
+
+  /** A fleet's resync would otherwise empty the bucket, and a health gate wait behind it. */
+  async #leaveHalfForChanges(action: string): Promise<void> {
+    const bucket = this.#refilled(action);
+    const shortfall = Math.floor(bucket.burst / 2) + ++bucket.deferred - bucket.tokens;
+    await (shortfall > 0 ? this.clock.sleep(shortfall / bucket.perMs) : undefined);
+    bucket.deferred--;
   }
 
   #fullRate(action: string): number {
@@ -122,6 +134,7 @@ export class RateLimiter {
       tokens: burst,
       at: now,
       underWay: 0,
+      deferred: 0,
       line: new Map(),
     };
     this.#buckets.set(limit.bucket, bucket);

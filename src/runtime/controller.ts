@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { systemClock } from "../kube/clock.ts";
+import type { Priority } from "../kube/flow.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { CustomObject } from "../kube/kind.ts";
 import { isDeleting, type KubeObject } from "../kube/objects.ts";
 import { hasStatus } from "../kube/transport.ts";
-import { conditionFor, conditionOf, type ConditionUpdate } from "./conditions.ts";
+import { type Condition, conditionFor, conditionOf, type ConditionUpdate } from "./conditions.ts";
 import { logCloudErrors, type Logger } from "./log.ts";
 import { PollTracker } from "./poll.ts";
-import { type InTurn, type Priority, WorkQueue } from "./queue.ts";
+import { WorkQueue } from "./queue.ts";
 import { ReconcileContext } from "./reconcile-context.ts";
 import { type ReconcileEnd, type Reconciler, runReconciler } from "./reconciler.ts";
 import { messageOf } from "./redact.ts";
@@ -30,6 +31,15 @@ function resultOfAnyError(log: Logger, error: unknown): Result {
   if (isConflict(error)) return CONFLICT;
   if (!(error instanceof FencedError)) log.error({ err: error }, "reconcile failed");
   return failed("ReconcileError", messageOf(error));
+}
+
+/** After a restart every object is checked in full. Its status decides only how soon. */
+function looksSettled(object: CustomObject): boolean {
+  const conditions = (object.status?.conditions ?? []) as Condition[];
+  return (
+    conditionOf(object, "Ready")?.observedGeneration === object.metadata.generation &&
+    conditions.every(({ type, status }) => status === "True" || type === "Paused")
+  );
 }
 
 /** Tells of each new wait, each new trouble, and of becoming ready. Progress tells of itself. */
@@ -97,13 +107,14 @@ export class Controller<Spec = unknown> {
   ) {
     this.#informer = runtime.cache.of(reconciler.kind);
     this.queue = new WorkQueue(
-      (key, priority, inTurn) => this.#work(key, priority, inTurn),
+      (key, priority) => this.#work(key, priority),
       runtime.workers[reconciler.kind.kind] ?? defaultWorkers,
       runtime.clock,
       (key) => this.#laneOf(key),
     );
-    this.#informer.subscribe(({ key, source }) => {
-      if (source !== "own-write") this.queue.add(key, source === "server" ? "change" : "resync");
+    this.#informer.subscribe(({ key, after, source }) => {
+      if (source === "own-write") return;
+      this.queue.add(key, source === "first-list" && looksSettled(after!) ? "resync" : "change");
     });
     runtime.metrics.onScrape(() => this.#sample());
   }
@@ -133,7 +144,7 @@ export class Controller<Spec = unknown> {
     }
   }
 
-  async #work(key: string, priority: Priority, inTurn: InTurn): Promise<void> {
+  async #work(key: string, priority: Priority): Promise<void> {
     const object = this.#informer.get(key);
     if (!object || !isInShard(this.runtime, object)) {
       this.#histories.delete(key);
@@ -149,7 +160,7 @@ export class Controller<Spec = unknown> {
     const { backoff, polls } = history;
 
     const poll = polls.begin(priority, clock.now());
-    const ctx = new ReconcileContext(this.runtime, this.#informer, object, poll, inTurn);
+    const ctx = new ReconcileContext(this.runtime, this.#informer, object, poll);
     const stopTimer = metrics.reconcileSeconds.startTimer({ kind });
     const running = runReconciler(this.reconciler, ctx);
     const results = await report(this.reconciler, ctx, untilDeadline(ctx, running), backoff).catch(

@@ -1,4 +1,4 @@
-import type { Priority } from "./queue.ts";
+import type { Priority } from "../kube/flow.ts";
 import type { Requeue } from "./requeue.ts";
 import type { Result } from "./result.ts";
 

@@ -1,22 +1,16 @@
-import pLimit from "p-limit";
 import type { Clock } from "../kube/clock.ts";
-
-export type Priority = "change" | "resync";
-
-/** Runs a write to Kubernetes once its lane has a turn. */
-export type InTurn = <T>(write: () => Promise<T>) => Promise<T>;
+import { currentFlow, type Priority } from "../kube/flow.ts";
 
 /** Keys that share a set of workers. */
 interface Lane {
-  inTurn: InTurn;
   ready: Record<Priority, Set<string>>;
   running: Record<Priority, number>;
 }
 
 /** Work that reads only caches never yields, and thousands in a row would starve the Lease. */
 const STARTS_PER_TURN = 8;
-/** Workers that share a cloud read all write at once, and every other lane would wait behind them. */
-const WRITES_PER_LANE = 4;
+/** Of this many changes that run in one lane, none is urgent. */
+const SMALLEST_CROWD = 8;
 
 /**
  * Runs `work` for keys: each key is queued once however often it is added, is never worked on twice
@@ -31,12 +25,14 @@ export class WorkQueue {
   readonly #running = new Map<string, Promise<void>>();
   /** Keys that were added while they ran. */
   readonly #again = new Map<string, Priority>();
+  /** Keys that an event has added since their last run began, and not just the clock. */
+  readonly #news = new Set<string>();
   readonly #timers = new Map<string, { due: number; cancel: () => void }>();
   #state: "new" | "started" | "stopped" = "new";
   #startsThisTurn = 0;
 
   constructor(
-    private readonly work: (key: string, priority: Priority, inTurn: InTurn) => Promise<void>,
+    private readonly work: (key: string, priority: Priority) => Promise<void>,
     private readonly workers: number,
     private readonly clock: Clock,
     private readonly laneOf: (key: string) => string = () => "",
@@ -56,27 +52,19 @@ export class WorkQueue {
   }
 
   add(key: string, priority: Priority = "change"): void {
-    if (this.#state === "stopped") return;
-    const lane = this.#waitingIn.get(key);
-    if (lane?.ready.change.has(key) || (lane && priority === "resync")) return;
-    lane?.ready.resync.delete(key);
-    this.#waitingIn.delete(key);
-    const due = this.#running.has(key) ? this.#again : this.#arrived;
-    if (priority === "change" && due.get(key) === "resync") due.delete(key);
-    if (!due.has(key)) due.set(key, priority);
-    // Later, so that all the events of one batch are in the cache before a reconcile reads it.
-    queueMicrotask(() => this.#dispatch());
+    if (priority === "change") this.#news.add(key);
+    this.#enqueue(key, priority);
   }
 
   /** Of two timers for one key the earlier stays, and a run of the key cancels it. */
   addAfter(key: string, delayMs: number, priority: Priority): void {
-    if (delayMs <= 0) return this.add(key, priority);
+    if (delayMs <= 0) return this.#enqueue(key, priority);
     const due = this.clock.now() + delayMs;
     if (this.#state === "stopped" || due >= (this.#timers.get(key)?.due ?? Infinity)) return;
     this.#cancelTimer(key);
     const cancel = this.clock.after(delayMs, () => {
       this.#timers.delete(key);
-      this.add(key, priority);
+      this.#enqueue(key, priority);
     });
     this.#timers.set(key, { due, cancel });
   }
@@ -100,6 +88,19 @@ export class WorkQueue {
     await Promise.all(this.#running.values());
   }
 
+  #enqueue(key: string, priority: Priority): void {
+    if (this.#state === "stopped") return;
+    const lane = this.#waitingIn.get(key);
+    if (lane?.ready.change.has(key) || (lane && priority === "resync")) return;
+    lane?.ready.resync.delete(key);
+    this.#waitingIn.delete(key);
+    const due = this.#running.has(key) ? this.#again : this.#arrived;
+    if (priority === "change" && due.get(key) === "resync") due.delete(key);
+    if (!due.has(key)) due.set(key, priority);
+    // Later, so that all the events of one batch are in the cache before a reconcile reads it.
+    queueMicrotask(() => this.#dispatch());
+  }
+
   #dispatch(): void {
     if (this.#state !== "started" || this.#startsThisTurn >= STARTS_PER_TURN) return;
     for (const [key, priority] of this.#arrived) this.#enterLane(key, priority);
@@ -120,7 +121,6 @@ export class WorkQueue {
   #enterLane(key: string, priority: Priority): void {
     const name = this.laneOf(key);
     const lane = this.#lanes.get(name) ?? {
-      inTurn: pLimit(WRITES_PER_LANE),
       ready: { change: new Set(), resync: new Set() },
       running: { change: 0, resync: 0 },
     };
@@ -138,7 +138,12 @@ export class WorkQueue {
     lane.running[priority]++;
     this.#waitingIn.delete(key);
     this.#cancelTimer(key);
-    const run = Promise.resolve().then(() => this.work(key, priority, lane.inTurn));
+    const isNews = this.#news.delete(key);
+    // News that comes while the key runs has to wait for this run.
+    const isUrgent = (): boolean =>
+      lane.running.change < SMALLEST_CROWD && (isNews || this.#news.has(key));
+    const flow = { priority, peers: lane.ready[priority], isUrgent };
+    const run = Promise.resolve().then(() => currentFlow.run(flow, this.work, key, priority));
     const finished = run.finally(() => {
       lane.running[priority]--;
       this.#finish(key);
@@ -156,7 +161,7 @@ export class WorkQueue {
     this.#running.delete(key);
     const again = this.#again.get(key);
     this.#again.delete(key);
-    if (again) this.add(key, again);
+    if (again) this.#enqueue(key, again);
     this.#dispatch();
   }
 

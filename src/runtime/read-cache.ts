@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../kube/clock.ts";
-import { timeSlice } from "../kube/event-loop.ts";
+import { currentFlow, type Flow } from "../kube/flow.ts";
+import { timeSlice } from "../kube/time-slice.ts";
 
 interface Reading<T> {
   result: Promise<T>;
@@ -10,6 +11,8 @@ interface Reading<T> {
   outdatedFor: Set<string>;
   /** It is a part of a larger read, for which only a poll waits. */
   isJoint: boolean;
+  /** It is as urgent as any of those who wait for it. */
+  waiters: (Flow | undefined)[];
 }
 
 /** A read that takes this long to fail has met a cloud that does not answer. */
@@ -37,9 +40,17 @@ export class SharedRead<T> {
     if (this.options.failFast && this.#hung && !latest?.ended) return this.#hung.result;
     const isTooSlow = latest?.isJoint && !latest.ended && !awaitsJoint;
     if (latest && this.isRecent(maxAgeMs) && !latest.outdatedFor.has(subject) && !isTooSlow) {
-      return latest.ended ? latest.result : latest.result.finally(timeSlice);
+      if (latest.ended) return latest.result;
+      latest.waiters.push(currentFlow.getStore());
+      return latest.result.finally(timeSlice);
     }
-    return this.#begin(this.load(), false);
+    const flow = currentFlow.getStore();
+    const waiters = [flow];
+    const isUrgent = (): boolean => waiters.some((each) => each?.isUrgent());
+    return this.#begin(currentFlow.run(flow && { ...flow, isUrgent }, this.load), {
+      isJoint: false,
+      waiters,
+    });
   }
 
   isRecent(maxAgeMs: number): boolean {
@@ -53,7 +64,7 @@ export class SharedRead<T> {
 
   /** Takes its part of a larger read that begins now. */
   join(result: Promise<T>): void {
-    void this.#begin(result, true);
+    void this.#begin(result, { isJoint: true, waiters: [] });
   }
 
   /** Wrap each write that changes what this reads. One that fails may have taken effect too. */
@@ -70,9 +81,9 @@ export class SharedRead<T> {
     this.#latest?.outdatedFor.add(subject);
   }
 
-  #begin(result: Promise<T>, isJoint: boolean): Promise<T> {
+  #begin(result: Promise<T>, sharing: Pick<Reading<T>, "isJoint" | "waiters">): Promise<T> {
     const startedAt = this.clock.now();
-    const reading: Reading<T> = { result, startedAt, outdatedFor: new Set(), isJoint };
+    const reading: Reading<T> = { result, startedAt, outdatedFor: new Set(), ...sharing };
     result.then(
       () => this.#end(reading, false),
       () => this.#end(reading, true),
@@ -84,6 +95,7 @@ export class SharedRead<T> {
   #end(reading: Reading<T>, failed: boolean): void {
     const at = this.clock.now();
     reading.ended = { at, failed };
+    reading.waiters.length = 0;
     this.#hung = failed && at - reading.startedAt >= HUNG_MS ? reading : undefined;
   }
 }

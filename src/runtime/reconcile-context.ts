@@ -13,7 +13,6 @@ import {
 import type { EventInput } from "./events.ts";
 import type { Logger } from "./log.ts";
 import type { Poll } from "./poll.ts";
-import type { InTurn } from "./queue.ts";
 import type { Result } from "./result.ts";
 import { FencedError, isInShard, type Runtime } from "./runtime.ts";
 
@@ -41,11 +40,6 @@ function wouldChange(current: unknown, patch: unknown): boolean {
   return Object.entries(patch).some(([name, value]) => wouldChange(fields[name], value));
 }
 
-function changesObject(object: KubeObject, change: ObjectPatch): boolean {
-  const { spec, labels, annotations, finalizers } = change;
-  return wouldChange(object, { spec, metadata: { labels, annotations, finalizers } });
-}
-
 /** Writes only what differs, and fails with 409 if anyone has changed the object since. */
 export async function patchObject<T extends KubeObject>(
   { client }: Pick<Runtime, "client">,
@@ -53,8 +47,8 @@ export async function patchObject<T extends KubeObject>(
   object: T,
   change: ObjectPatch,
 ): Promise<T> {
-  if (!changesObject(object, change)) return object;
   const { spec, labels, annotations, finalizers } = change;
+  if (!wouldChange(object, { spec, metadata: { labels, annotations, finalizers } })) return object;
   const { resourceVersion } = object.metadata;
   const patch = { spec, metadata: { labels, annotations, finalizers, resourceVersion } };
   return informer.write(keyOf(object.metadata), () =>
@@ -80,7 +74,6 @@ export class ReconcileContext<Spec = unknown> {
     /** Always the newest version that this reconcile knows. */
     public object: CustomObject<Spec>,
     readonly poll?: Poll,
-    private readonly inTurn: InTurn = (write) => write(),
   ) {
     const { namespace, name } = object.metadata;
     const { kind } = informer.resource;
@@ -110,10 +103,7 @@ export class ReconcileContext<Spec = unknown> {
 
   async patch(change: ObjectPatch): Promise<void> {
     if (this.#expired) throw this.#expired;
-    if (!changesObject(this.object, change)) return;
-    this.object = await this.inTurn(() =>
-      patchObject(this.runtime, this.informer, this.object, change),
-    );
+    this.object = await patchObject(this.runtime, this.informer, this.object, change);
   }
 
   /** Fields left out keep their last value: a reconcile that could not look reports nothing new. */
@@ -133,7 +123,7 @@ export class ReconcileContext<Spec = unknown> {
 
   recordEvent(notice: EventInput): Promise<void> {
     const { runtime, informer, object, log } = this;
-    return this.inTurn(() => runtime.recorder.record(informer.resource, object, notice, log));
+    return runtime.recorder.record(informer.resource, object, notice, log);
   }
 
   /** The one place where status is written. Returns the conditions that say something new. */
@@ -148,7 +138,7 @@ export class ReconcileContext<Spec = unknown> {
     if (isDeepStrictEqual(status, object.status)) return [];
     const send = (): Promise<CustomObject<Spec>> =>
       runtime.client.replace(informer.resource, { ...object, status }, "status");
-    this.object = await this.inTurn(() => informer.write(keyOf(object.metadata), send));
+    this.object = await informer.write(keyOf(object.metadata), send);
     return updates.filter(({ type, reason, message }) => {
       const before = conditionOf(object, type);
       return before?.reason !== reason || before?.message !== message;

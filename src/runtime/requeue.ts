@@ -1,5 +1,5 @@
 import { backoffMs } from "../kube/backoff.ts";
-import type { Priority } from "./queue.ts";
+import type { Priority } from "../kube/flow.ts";
 import type { Result } from "./result.ts";
 
 export interface Requeue {

@@ -18,10 +18,10 @@ import { startWorkloads, type Workloads } from "./workloads.ts";
 /** Longer than any wait between two looks at something that is pending. */
 const QUIET_MS = 21_000;
 
-/** As in the image. Its other option is a share of a pod's limit, and there is no pod here. */
-const [YOUNG_GENERATION] = /--max-semi-space-size=\d+/.exec(
-  readFileSync(join(ROOT, "deploy/Dockerfile"), "utf8"),
-)!;
+/** As in the image, but for the heap's share of a pod's limit, since there is no pod here. */
+const IMAGE_OPTIONS = /NODE_OPTIONS="(.*)"/
+  .exec(readFileSync(join(ROOT, "deploy/Dockerfile"), "utf8"))![1]!
+  .replace(/--max-old-space-size-percentage=\d+/, "");
 
 /** One provider binary, with an API server and a cloud account of its own. */
 export class Bench {
@@ -71,7 +71,7 @@ export class Bench {
       ...cloud.manager.args,
       ...args,
     ];
-    const NODE_OPTIONS = `${YOUNG_GENERATION} ${process.env.NODE_OPTIONS ?? ""}`;
+    const NODE_OPTIONS = `${IMAGE_OPTIONS} ${process.env.NODE_OPTIONS ?? ""}`;
     const command = [join(ROOT, "dist/keelson.js"), "manager", ...flags];
     const manager = new Program(process.execPath, command, {
       NODE_OPTIONS,

@@ -1,5 +1,6 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { currentFlow, type Flow } from "../../src/kube/flow.ts";
 import { WorkQueue } from "../../src/runtime/queue.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
 
@@ -64,6 +65,21 @@ test("resyncs leave half of the workers free for changes", async () => {
   queue.add("c");
   await turn();
   expect(started).toEqual(["r1", "r2", "c"]);
+});
+
+test("news is urgent, and so is a run that news waits for, but not a recheck or a resync", async () => {
+  const flows = new Map<string, Flow>();
+  const work = (key: string) => new Promise<void>(() => flows.set(key, currentFlow.getStore()!));
+  const queue = new WorkQueue(work, 8, new ManualClock());
+  const urgent = () => [...flows].flatMap(([key, flow]) => (flow.isUrgent() ? key : []));
+  queue.add("news");
+  queue.addAfter("recheck", 0, "change");
+  queue.add("resync", "resync");
+  queue.start();
+  await turn();
+  expect([flows.size, urgent()]).toEqual([3, ["news"]]);
+  queue.add("resync");
+  expect(urgent()).toEqual(["news", "resync"]);
 });
 
 test("work that never waits lets the event loop turn", async () => {

@@ -1,4 +1,6 @@
+import { setImmediate as turn } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { currentFlow, type Flow } from "../../src/kube/flow.ts";
 import { RateLimiter } from "../../src/provider-sdk/rate-limiter.ts";
 import { SharedRead } from "../../src/runtime/read-cache.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
@@ -70,6 +72,30 @@ test("being throttled empties the bucket, and reads wait for it", async () => {
   expect(clock.now() - start).toBeCloseTo(2000 / 7.5, 0);
 });
 
+test("a resync leaves half of the bucket to changes, and still gets the whole rate", async () => {
+  const clock = new ManualClock();
+  clock.sleep = (ms) => new Promise((wake) => clock.after(ms, wake));
+  const budget = new RateLimiter(clock, (bucket) => ({ bucket, burst: 10, perSecond: 1 }), 1);
+  const sent = { change: 0, resync: 0 };
+  const read = (priority: keyof typeof sent, count: number) => {
+    for (let index = 0; index < count; index++)
+      void currentFlow
+        .run({ priority, peers: {}, isUrgent: () => false }, () => budget.wait("describe"))
+        .then(() => sent[priority]++);
+  };
+  const after = async (seconds: number) => {
+    for (await turn(); seconds-- > 0; await turn()) clock.advanceTo(clock.now() + 1000);
+    return sent;
+  };
+
+  read("resync", 30);
+  expect(await after(0)).toEqual({ change: 0, resync: 5 });
+  expect(await after(10)).toEqual({ change: 0, resync: 15 });
+  read("change", 6);
+  expect(await after(0)).toEqual({ change: 5, resync: 15 });
+  expect(await after(16)).toEqual({ change: 6, resync: 30 });
+});
+
 test("it slows to what others leave of the quota, and speeds up again when they are gone", () => {
   const { budget, clock } = budgetOf(5, 2);
   /** Sends writes for five minutes to a cloud whose bucket refills at that rate. */
@@ -107,6 +133,18 @@ test("a shared read serves many, but never someone whose write it may have misse
   expect([await read.get(1000, "b"), await read.get(1000, "a")]).toEqual([1, 2]);
   clock.advanceTo(clock.now() + 1000);
   expect(await read.get(1000, "b")).toBe(3);
+});
+
+test("a shared read is as urgent as any who waits for it", () => {
+  let loading!: Flow;
+  const load = () => new Promise(() => (loading = currentFlow.getStore()!));
+  const read = new SharedRead(new ManualClock(), load);
+  const urgencies = [false, false, true].map((urgent) => {
+    const flow = { priority: "change", peers: {}, isUrgent: () => urgent } as const;
+    void currentFlow.run(flow, () => read.get(1000));
+    return loading.isUrgent();
+  });
+  expect(urgencies).toEqual([false, false, true]);
 });
 
 test("a failed read is an error for all who share it, and is soon tried again", async () => {

@@ -2,6 +2,7 @@ import {
   type Clock,
   keyOf,
   type KubeClient,
+  outsideAnyFlow,
   proxyAgent,
   refuse,
   secrets,
@@ -25,7 +26,8 @@ const REREAD_MS = 60_000;
 
 /** One session for all of a principal's clients. */
 export function session(clock: Clock, source: CredentialSource): CredentialSource {
-  const read = new SharedRead(clock, source);
+  // The SDK asks once for all the calls that wait, however urgent the others are.
+  const read = new SharedRead(clock, () => outsideAnyFlow(source));
   return async () => {
     const held = await read.get(Infinity);
     const leftMs = (held.expiration?.getTime() ?? 0) - clock.now();

@@ -1,3 +1,4 @@
+import { timeSlice } from "#provider-sdk";
 // One by one: the package's root would load some two hundred clients.
 import { AddressesClient } from "@google-cloud/compute/build/src/v1/addresses_client.js";
 import { BackendServicesClient } from "@google-cloud/compute/build/src/v1/backend_services_client.js";
@@ -31,6 +32,7 @@ import gax from "google-gax";
 import { HttpHealthChecksClient } from "./http-health-checks.ts";
 import type { Collection, Place } from "./resources.ts";
 import { agentForUrl } from "./proxy.ts";
+import { VmListClient } from "./vm-list.ts";
 
 /** Every method of the SDK has this shape. A list resolves to its items and the next request. */
 export type Client = Record<
@@ -80,7 +82,14 @@ function gaxLoading(load: (json: gax.protobuf.INamespace) => gax.protobuf.Root):
 /** Any one client hands its loader the definitions of all. */
 function parseProtos(): gax.protobuf.Root {
   const root = new gax.protobuf.Root();
-  const parsing = gaxLoading((json) => gax.protobuf.Root.fromJSON(json, root));
+  const parsing = gaxLoading((json) => {
+    // Nearly half of them are of the beta API, which would hold 20 MB for nothing.
+    delete ["google", "cloud", "compute"].reduce(
+      (namespace, name) => namespace.nested![name] as gax.protobuf.INamespace,
+      json,
+    ).nested!.v1beta;
+    return gax.protobuf.Root.fromJSON(json, root);
+  });
   void new RegionsClient({ authClient: new PassThroughClient() }, parsing).close();
   return root;
 }
@@ -99,9 +108,11 @@ class Transport extends PassThroughClient {
 
   override request<T>(options: gaxios.GaxiosOptions): gaxios.GaxiosPromise<T> {
     const deadline = new AbortController();
-    // It is left to run, because the body is read after this has resolved.
-    setTimeout(() => deadline.abort(), this.timeoutMs).unref();
-    return super.request<T>({ ...options, agent: this.#agent, signal: deadline.signal });
+    // It is left to run, because the body is read after this has resolved. With no reason given, each
+    // would make an error with a stack.
+    setTimeout(() => deadline.abort("timeout"), this.timeoutMs).unref();
+    const sent = super.request<T>({ ...options, agent: this.#agent, signal: deadline.signal });
+    return sent.finally(timeSlice);
   }
 }
 
@@ -117,8 +128,11 @@ export class Clients {
     this.#options = { apiEndpoint: endpoint.hostname, port, protocol, authClient };
   }
 
-  for({ collection, zone, region }: Place): Client {
-    const Class = CLASSES[collection][zone ? "zone" : region ? "region" : "global"];
+  for({ collection, zone, region }: Place, method: string): Client {
+    const Class =
+      collection === "instances" && method === "list"
+        ? VmListClient
+        : CLASSES[collection][zone ? "zone" : region ? "region" : "global"];
     if (!Class) throw new Error(`there is no client for ${collection} in ${zone ?? region}`);
     const client = this.#made.get(Class) ?? (new Class({ ...this.#options }, sharingGax) as Client);
     this.#made.set(Class, client);

@@ -81,7 +81,7 @@ export class Compute {
     const action = actionOf(target, method);
     const input = { ...location, [singularOf(collection)]: name, ...request };
     const headers = Object.fromEntries(await this.headers());
-    const client = this.clients.for(target);
+    const client = this.clients.for(target, method);
     const call: CloudCall = {
       action,
       isWrite: writeId !== undefined,

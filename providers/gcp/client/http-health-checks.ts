@@ -1,5 +1,5 @@
-import type { AuthClient } from "google-auth-library";
 import type gax from "google-gax";
+import { sendRest } from "./rest.ts";
 
 interface Request {
   project: string;
@@ -19,20 +19,9 @@ export class HttpHealthChecksClient {
     return [{ latestResponse: await this.#send("DELETE", request, options) }];
   }
 
-  async #send(method: string, request: Request, call: gax.CallOptions): Promise<unknown> {
-    const { protocol, apiEndpoint, port, authClient } = this.options;
+  #send(method: "GET" | "DELETE", request: Request, call: gax.CallOptions): Promise<unknown> {
     const { project, httpHealthCheck, requestId } = request;
     const path = `projects/${project}/global/httpHealthChecks/${httpHealthCheck}`;
-    const { status, data } = await (authClient as AuthClient).request<string>({
-      method,
-      url: `${protocol}://${apiEndpoint}:${port}/compute/v1/${path}`,
-      params: requestId ? { requestId } : {},
-      headers: call.otherArgs?.headers as Record<string, string>,
-      responseType: "text",
-      validateStatus: () => true,
-    });
-    // In the shape of the SDK's errors.
-    if (status >= 300) throw Object.assign(new Error(data), { status });
-    return JSON.parse(data);
+    return sendRest(this.options, { method, path, params: requestId ? { requestId } : {} }, call);
   }
 }

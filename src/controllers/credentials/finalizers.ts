@@ -39,7 +39,7 @@ export function notHandedBack(provider: Provider, all: Infra[], owners: Cluster[
 
 /** After an edit that is held back, a cluster goes on with the credentials that it was built with. */
 export async function formsOf({ cluster }: Provider, user: Infra): Promise<Infra[]> {
-  const asBuilt = async (): Promise<Infra> => new BuiltWith(cluster, user).asBuilt;
+  const asBuilt = async (): Promise<Infra> => BuiltWith.of(cluster, user).asBuilt;
   const { value: built = user } = await attempt(asBuilt());
   return [...new Set([user, built])];
 }

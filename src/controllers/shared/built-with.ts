@@ -47,6 +47,21 @@ function withValues(spec: object, values: Values, frozenFields: FrozenField[]): 
   );
 }
 
+/** By the object as it is cached, which every poll finds again until somebody changes it. */
+const judged = new WeakMap<Infra, BuiltWith>();
+const frozenByKind = new WeakMap<Kind, { fields: FrozenField[]; digest: string }>();
+
+function frozenOf(kind: Kind): { fields: FrozenField[]; digest: string } {
+  if (!frozenByKind.has(kind)) {
+    const fields = kind.frozenFields().filter(({ within }) => !within);
+    frozenByKind.set(kind, {
+      fields,
+      digest: digestOf(fields.map(({ path }) => path).toSorted(), 8),
+    });
+  }
+  return frozenByKind.get(kind)!;
+}
+
 /** An object, beside the values that its frozen fields had when something was built from it. */
 export class BuiltWith {
   readonly isRecorded: boolean;
@@ -56,17 +71,22 @@ export class BuiltWith {
   readonly #lost: FrozenField[];
   readonly #edited: FrozenField[];
 
-  constructor(
+  static of(kind: Kind, object: Infra): BuiltWith {
+    if (!judged.has(object)) judged.set(object, new BuiltWith(kind, object));
+    return judged.get(object)!;
+  }
+
+  private constructor(
     private readonly kind: Kind,
-    readonly object: Infra,
+    private readonly object: Infra,
   ) {
-    this.#fields = kind.frozenFields().filter(({ within }) => !within);
+    this.#fields = frozenOf(kind).fields;
     const stored = jsonAnnotationOf(object, "keelson.dev/built-with", record);
     const own = stored?.of === keyOf(object.metadata) ? stored : undefined;
     this.isRecorded = own !== undefined;
     this.#values = own?.values ?? kind.builtFromStatus?.(object) ?? {};
 
-    const isComplete = own?.fields === this.#fieldsDigest;
+    const isComplete = own?.fields === frozenOf(kind).digest;
     const differing = this.#fields.filter(
       (each) =>
         (each.path in this.#values || (isComplete && !each.recorded)) &&
@@ -74,10 +94,6 @@ export class BuiltWith {
     );
     this.#lost = differing.filter((each) => each.recorded && !heldValue(each, object.spec));
     this.#edited = differing.filter((each) => !this.#lost.includes(each));
-  }
-
-  get #fieldsDigest(): string {
-    return digestOf(this.#fields.map(({ path }) => path).toSorted(), 8);
   }
 
   get findings(): Finding[] {
@@ -120,7 +136,9 @@ export class BuiltWith {
     ]);
     const of = keyOf(this.object.metadata);
     const values = Object.fromEntries(entries) as Values;
-    return { "keelson.dev/built-with": JSON.stringify({ of, fields: this.#fieldsDigest, values }) };
+    return {
+      "keelson.dev/built-with": JSON.stringify({ of, fields: frozenOf(this.kind).digest, values }),
+    };
   }
 
   /** The record that would accept the edits of movable fields, if there are any. */

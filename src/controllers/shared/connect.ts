@@ -94,7 +94,7 @@ function open(
     );
   }
   const apiServerPort = cluster?.spec?.clusterNetwork?.apiServerPort;
-  const object = withoutStatus(new BuiltWith(provider.cluster, infraCluster).asBuilt);
+  const object = withoutStatus(BuiltWith.of(provider.cluster, infraCluster).asBuilt);
   const controlPlane = controlPlaneTraitsOf(cluster);
   return cloud.connect({
     object,

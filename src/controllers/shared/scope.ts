@@ -42,7 +42,6 @@ export class Scope {
   readonly listers: Listers;
   readonly clusterName: string | undefined;
   readonly cluster: Cluster | undefined;
-  #builtWith: BuiltWith | undefined;
 
   constructor(
     readonly deps: Dependencies,
@@ -66,9 +65,7 @@ export class Scope {
   }
 
   get builtWith(): BuiltWith {
-    const { kind, ctx } = this;
-    if (this.#builtWith?.object !== ctx.object) this.#builtWith = new BuiltWith(kind, ctx.object);
-    return this.#builtWith;
+    return BuiltWith.of(this.kind, this.ctx.object);
   }
 
   /** The object as a provider sees it. */

@@ -71,9 +71,12 @@ test("AWS, its token service and Compute Engine are asked for through the proxy,
   vi.stubEnv("AWS_ENDPOINT_URL_STS", "https://sts.invalid");
   await expect(managerCredentials("us-east-1")).rejects.toThrow("403");
 
-  const networks: any = new Clients(new URL("https://compute.invalid"), 30_000).for({
-    collection: "networks",
-  } as any);
+  const networks: any = new Clients(new URL("https://compute.invalid"), 30_000).for(
+    {
+      collection: "networks",
+    } as any,
+    "get",
+  );
   await expect(networks.get({ project: "p", network: "n" })).rejects.toThrow("403");
   expect(new Set(tunnels)).toEqual(
     new Set(["aws", "sts", "compute"].map((host) => `me:pass@${host}.invalid:443`)),

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { controllersFor } from "../../../src/controllers/setup.ts";
+import { currentFlow, type Flow } from "../../../src/kube/flow.ts";
 import type { Cloud, ClusterScope } from "../../../src/provider-sdk/provider.ts";
 import { Tenant } from "../../sandbox/capi/tenant.ts";
 import { CLOUDS } from "../../support/clouds.ts";
@@ -86,22 +87,39 @@ test("a control-plane machine does not queue behind workers", async () => {
   await world.until(() => cloud.instances.size === 4);
 });
 
-test("a crowd of workers sends the API server only a few writes at once, and holds no other lane's", async () => {
+test("a crowd of new workers is not urgent, and a control-plane machine beside it is", async () => {
   const { world, cloud } = await fakeWorld();
   await prepare(world, async () => {
     for (let index = 0; index < 12; index++) await world.addMachine(`worker-${index}`, {});
     await world.addMachine("first", {}, { controlPlane: "init" });
   });
   const { open, opened } = latch();
-  let sent = 0;
-  world.interceptKube(async ({ method, path }, send) => {
-    if (method !== "GET" && path.includes("/worker-") && ++sent) await opened;
+  const flows = new Map<string, Flow | undefined>();
+  world.interceptKube(async ({ path }, send) => {
+    const [name] = /(?<=machines\/)(worker-\d+|first)/.exec(path) ?? [];
+    if (name) flows.set(name, currentFlow.getStore());
+    if (name) await opened;
     return send();
   });
 
   await world.start();
-  await eventually(() => cloud.members.size > 0);
-  expect(sent).toBe(4);
+  await eventually(() => flows.size === 13);
+  expect([...flows].flatMap(([name, flow]) => (flow!.isUrgent() ? name : []))).toEqual(["first"]);
   open();
   await world.until(() => cloud.instances.size === 13);
+});
+
+test("after a restart, a machine that was left waiting goes before those that were ready", async () => {
+  const { world, cloud, fakeMachine } = await fakeWorld();
+  for (const name of ["a", "b", "c"]) {
+    await world.addMachine(name, {});
+    await world.join(name);
+  }
+  await world.untilAllReady();
+  await prepare(world, () => world.addMachine("late", {}));
+  const read: string[] = [];
+  cloud.onRead = (name) => void (name !== "cluster" && read.push(name));
+
+  await (await world.start({ workers: { [fakeMachine.kind]: 1 } })).quiet();
+  expect([...new Set(read)]).toEqual(["late", "a", "b", "c"]);
 });

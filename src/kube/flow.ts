@@ -1,0 +1,58 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+
+export type Priority = "change" | "resync";
+
+/** One reconcile, as those who share out the event loop, the API server and the quota see it. */
+export interface Flow {
+  readonly priority: Priority;
+  /** The same for all the reconciles of this priority in one lane. */
+  readonly peers: object;
+  /** Somebody waits for it. The others get what such flows leave. */
+  isUrgent(): boolean;
+}
+
+/** The flow on whose behalf code runs. Clients serve them all, and cannot be told. */
+export const currentFlow = new AsyncLocalStorage<Flow | undefined>();
+
+/** For work that every flow may come to wait for. Like all work outside a flow, it is urgent. */
+export function outsideAnyFlow<T>(work: () => T): T {
+  return currentFlow.run(undefined, work);
+}
+
+interface Waiter {
+  flow: Flow;
+  wake: () => void;
+}
+
+/** A line in which lanes take turns, however many each has waiting. */
+export class FairLine {
+  readonly #waiting = new Map<object, Waiter[]>();
+
+  get isEmpty(): boolean {
+    return this.#waiting.size === 0;
+  }
+
+  join(flow: Flow): Promise<void> {
+    const own = this.#waiting.get(flow.peers) ?? [];
+    this.#waiting.set(flow.peers, own);
+    return new Promise((wake) => own.push({ flow, wake }));
+  }
+
+  wakeNext(): void {
+    const next = this.#urgentByNow() ?? this.#waiting.values().next().value![0]!;
+    const { peers } = next.flow;
+    const own = this.#waiting.get(peers)!;
+    own.splice(own.indexOf(next), 1);
+    this.#waiting.delete(peers);
+    if (own.length > 0) this.#waiting.set(peers, own);
+    next.wake();
+  }
+
+  #urgentByNow(): Waiter | undefined {
+    for (const own of this.#waiting.values()) {
+      const found = own.find(({ flow }) => flow.isUrgent());
+      if (found) return found;
+    }
+    return undefined;
+  }
+}

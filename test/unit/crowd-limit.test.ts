@@ -1,0 +1,35 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { CrowdLimit } from "../../src/kube/crowd-limit.ts";
+import { currentFlow } from "../../src/kube/flow.ts";
+
+test("lanes share four requests in turn, hold up nothing urgent, and lose a turn that hangs", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const limit = new CrowdLimit();
+  const urgent = new Set(["x"]);
+  let sent = "";
+  const failures: (() => void)[] = [];
+  const request = (lane: string) => {
+    const send = () => new Promise((_, fail) => ((sent += lane), failures.push(fail)));
+    const flow = {
+      priority: "change",
+      peers: Symbol.for(lane) as any,
+      isUrgent: () => urgent.has(lane),
+    } as const;
+    currentFlow.run(flow, () => limit.inTurn(send)).catch(() => {});
+  };
+  const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms), sent);
+
+  "aaaaaaaaaabbx".split("").forEach(request);
+  expect(await after(0)).toBe("aaaax");
+  for (const fail of failures.splice(0, 2)) fail();
+  expect(await after(100)).toBe("aaaaxab");
+  expect(await after(400)).toBe("aaaaxababaa");
+  // These have passed their turns on already.
+  for (const fail of failures.splice(0, 2)) fail();
+  expect(await after(50)).toBe("aaaaxababaa");
+
+  request("y");
+  urgent.add("y");
+  expect(await after(450)).toBe("aaaaxababaayaa");
+});

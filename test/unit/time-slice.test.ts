@@ -1,0 +1,40 @@
+import { setImmediate as turn } from "node:timers/promises";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { currentFlow } from "../../src/kube/flow.ts";
+import { timeSlice } from "../../src/kube/time-slice.ts";
+import { SharedRead } from "../../src/runtime/read-cache.ts";
+import { ManualClock } from "../sandbox/manual-clock.ts";
+
+test("the readers that one answer wakes let the event loop turn, and keep their order", async () => {
+  const read = new SharedRead(new ManualClock(), async () => "answer");
+  void read.get(1000);
+  let turn = 0;
+  const turns: [reader: number, turn: number][] = [];
+  const readers = Array.from({ length: 40 }, async (_, reader) => {
+    await read.get(1000);
+    // Five milliseconds of work, so that no slice holds more than three readers.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+    turns.push([reader, turn]);
+  });
+  const count = () => turns.length < 40 && setImmediate(() => (turn++, count()));
+  count();
+  await Promise.all(readers);
+  expect(turns.map(([reader]) => reader)).toEqual([...readers.keys()]);
+  expect(new Set(turns.map(([, each]) => each)).size).toBeGreaterThanOrEqual(14);
+});
+
+test("urgent work goes first, but for the start of each slice, and the other lanes take turns", async () => {
+  const served: string[] = [];
+  const wait = (lane: string) =>
+    currentFlow
+      .run(
+        { priority: "change", peers: Symbol.for(lane) as any, isUrgent: () => lane === "x" },
+        timeSlice,
+      )
+      .then(() => served.push(lane));
+  const now = vi.spyOn(performance, "now").mockReturnValue(0);
+  onTestFinished(() => now.mockRestore());
+  await turn();
+  await Promise.all("aaabbbxx".split("").map(wait));
+  expect(served.join("")).toBe("axxbabab");
+});
