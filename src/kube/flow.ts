@@ -5,7 +5,7 @@ export type Priority = "change" | "resync";
 /** One reconcile, as those who share out the event loop, the API server and the quota see it. */
 export interface Flow {
   readonly priority: Priority;
-  /** The same for all the reconciles of this priority in one lane. */
+  /** Names its line: as a rule, that of all the reconciles of this priority in its lane. */
   readonly peers: object;
   /** Somebody waits for it. The others get what such flows leave. */
   isUrgent(): boolean;
@@ -17,6 +17,12 @@ export const currentFlow = new AsyncLocalStorage<Flow | undefined>();
 /** For work that every flow may come to wait for. Like all work outside a flow, it is urgent. */
 export function outsideAnyFlow<T>(work: () => T): T {
   return currentFlow.run(undefined, work);
+}
+
+/** Runs a part of the current flow's work in the line of other peers. */
+export function inLineWith<T>(peers: object, work: () => T): T {
+  const flow = currentFlow.getStore();
+  return currentFlow.run(flow && { ...flow, peers }, work);
 }
 
 interface Waiter {

@@ -32,7 +32,7 @@ export type Omission<T> = (object: T) => string | undefined;
 /** Thousands in one turn of the event loop would put the Lease at risk. */
 const OBJECTS_PER_TURN = 250;
 /** An event is parsed by itself, and wakes controllers. */
-const EVENTS_PER_TURN = 50;
+const EVENTS_PER_TURN = 16;
 /** kubectl's copy of the whole object. */
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_RETRY_MS = 15_000;

@@ -12,8 +12,8 @@ interface Place {
   action: string;
   /** Lower rounds are served first; within one, whoever came first. */
   round: number;
-  /** When it is lost, if its holder has not come back. */
-  expiry: number;
+  /** When its holder was told to come back. */
+  dueAt: number;
 }
 
 interface Bucket {
@@ -31,7 +31,10 @@ interface Bucket {
   line: Map<string, Place>;
 }
 
-const PLACE_KEPT_MS = 5000;
+/** Nobody waits for a holder who is this late. */
+const AWAITED_MS = 5000;
+/** One that only waited for a worker must not go to the back, behind holders who sleep for minutes. */
+const PLACE_KEPT_MS = 10 * 60_000;
 const SLOWING = { factor: 0.75, floor: 0.1, onceInMs: 1000, recoveryMs: 120_000 };
 
 /** Actions that share a bucket take turns, so that a crowd of launches holds up no other write. */
@@ -68,17 +71,19 @@ export class RateLimiter {
     const bucket = this.#refilled(action);
     const now = bucket.at;
     const { line } = bucket;
-    for (const [other, { expiry }] of line)
-      if (expiry < now && other !== holder) line.delete(other);
-    const places = [...line.values()];
-    const place = line.get(holder) ?? { action, round: nextRound(action, places), expiry: now };
-    const arrival = line.has(holder) ? places.indexOf(place) : places.length;
+    for (const [other, { dueAt }] of line) if (dueAt + PLACE_KEPT_MS < now) line.delete(other);
+    const kept = line.get(holder);
+    const places = [...line.values()].filter(
+      (each) => each === kept || each.dueAt + AWAITED_MS >= now,
+    );
+    const place = kept ?? { action, round: nextRound(action, places), dueAt: now };
+    const arrival = kept ? places.indexOf(kept) : places.length;
     const ahead = places.filter(
       ({ round }, index) => round < place.round || (round === place.round && index < arrival),
     ).length;
     const waitMs = Math.ceil((ahead + 1 - bucket.tokens) / bucket.perMs - 1e-6);
     if (waitMs > 0) {
-      line.set(holder, { ...place, expiry: now + waitMs + PLACE_KEPT_MS });
+      line.set(holder, { ...place, dueAt: now + waitMs });
       return waitMs;
     }
     line.delete(holder);

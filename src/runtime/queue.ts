@@ -1,5 +1,6 @@
 import type { Clock } from "../kube/clock.ts";
 import { currentFlow, type Priority } from "../kube/flow.ts";
+import { Timetable } from "./timetable.ts";
 
 /** Keys that share a set of workers. */
 interface Lane {
@@ -8,7 +9,8 @@ interface Lane {
 }
 
 /** Work that reads only caches never yields, and thousands in a row would starve the Lease. */
-const STARTS_PER_TURN = 8;
+const STARTS_PER_TURN = 4;
+const ARRIVALS_PER_TURN = 200;
 /** Of this many changes that run in one lane, none is urgent. */
 const SMALLEST_CROWD = 8;
 
@@ -19,7 +21,7 @@ const SMALLEST_CROWD = 8;
  */
 export class WorkQueue {
   /** Keys get their lane only once the queue runs, when the caches can tell it. */
-  readonly #arrived = new Map<string, Priority>();
+  readonly #arrived = { change: new Set<string>(), resync: new Set<string>() };
   readonly #lanes = new Map<string, Lane>();
   readonly #waitingIn = new Map<string, Lane>();
   readonly #running = new Map<string, Promise<void>>();
@@ -27,20 +29,24 @@ export class WorkQueue {
   readonly #again = new Map<string, Priority>();
   /** Keys that an event has added since their last run began, and not just the clock. */
   readonly #news = new Set<string>();
-  readonly #timers = new Map<string, { due: number; cancel: () => void }>();
+  readonly #timetable: Timetable<Priority>;
   #state: "new" | "started" | "stopped" = "new";
-  #startsThisTurn = 0;
+  /** What has been done in this turn of the event loop. */
+  #turn: { arrivals: number; starts: number } | undefined;
+  #dispatchIsDue = false;
 
   constructor(
     private readonly work: (key: string, priority: Priority) => Promise<void>,
     private readonly workers: number,
-    private readonly clock: Clock,
+    clock: Clock,
     private readonly laneOf: (key: string) => string = () => "",
-  ) {}
+  ) {
+    this.#timetable = new Timetable(clock, (key, priority) => this.#enqueue(key, priority));
+  }
 
   /** Keys that are due and wait for a worker. */
   get depth(): number {
-    return this.#arrived.size + this.#waitingIn.size;
+    return this.#arrived.change.size + this.#arrived.resync.size + this.#waitingIn.size;
   }
 
   get running(): number {
@@ -59,14 +65,7 @@ export class WorkQueue {
   /** Of two timers for one key the earlier stays, and a run of the key cancels it. */
   addAfter(key: string, delayMs: number, priority: Priority): void {
     if (delayMs <= 0) return this.#enqueue(key, priority);
-    const due = this.clock.now() + delayMs;
-    if (this.#state === "stopped" || due >= (this.#timers.get(key)?.due ?? Infinity)) return;
-    this.#cancelTimer(key);
-    const cancel = this.clock.after(delayMs, () => {
-      this.#timers.delete(key);
-      this.#enqueue(key, priority);
-    });
-    this.#timers.set(key, { due, cancel });
+    if (this.#state !== "stopped") this.#timetable.add(key, delayMs, priority);
   }
 
   start(): void {
@@ -84,38 +83,57 @@ export class WorkQueue {
   /** Starts nothing more, and resolves when the running work has ended. */
   async stop(): Promise<void> {
     this.#state = "stopped";
-    for (const key of this.#timers.keys()) this.#cancelTimer(key);
+    this.#timetable.clear();
     await Promise.all(this.#running.values());
   }
 
   #enqueue(key: string, priority: Priority): void {
     if (this.#state === "stopped") return;
+    if (this.#running.has(key)) {
+      if (this.#again.get(key) !== "change") this.#again.set(key, priority);
+      return;
+    }
     const lane = this.#waitingIn.get(key);
-    if (lane?.ready.change.has(key) || (lane && priority === "resync")) return;
-    lane?.ready.resync.delete(key);
+    const queued = lane?.ready ?? this.#arrived;
+    if (queued.change.has(key) || queued[priority].has(key)) return;
+    queued.resync.delete(key);
     this.#waitingIn.delete(key);
-    const due = this.#running.has(key) ? this.#again : this.#arrived;
-    if (priority === "change" && due.get(key) === "resync") due.delete(key);
-    if (!due.has(key)) due.set(key, priority);
+    this.#arrived[priority].add(key);
     // Later, so that all the events of one batch are in the cache before a reconcile reads it.
-    queueMicrotask(() => this.#dispatch());
+    if (!this.#dispatchIsDue) queueMicrotask(() => this.#dispatch());
+    this.#dispatchIsDue = true;
   }
 
   #dispatch(): void {
-    if (this.#state !== "started" || this.#startsThisTurn >= STARTS_PER_TURN) return;
-    for (const [key, priority] of this.#arrived) this.#enterLane(key, priority);
-    this.#arrived.clear();
+    this.#dispatchIsDue = false;
+    if (this.#state !== "started") return;
     for (const priority of ["change", "resync"] as const) {
+      for (const key of this.#arrived[priority]) {
+        if (this.#thisTurn().arrivals++ >= ARRIVALS_PER_TURN) break;
+        this.#arrived[priority].delete(key);
+        this.#enterLane(key, priority);
+      }
       for (const [name, lane] of this.#lanes) {
-        const [key] = lane.ready[priority];
-        if (key === undefined || !this.#hasWorker(lane, priority)) continue;
+        const [key] = this.#hasWorker(lane, priority) ? lane.ready[priority] : [];
+        if (key === undefined) continue;
+        if (this.#thisTurn().starts++ >= STARTS_PER_TURN) return;
         // To the end of the map, where this loop meets it again: lanes take turns.
         this.#lanes.delete(name);
         this.#lanes.set(name, lane);
         this.#run(key, priority, lane);
-        if (this.#startsThisTurn >= STARTS_PER_TURN) return;
       }
     }
+  }
+
+  #thisTurn(): { arrivals: number; starts: number } {
+    if (!this.#turn) {
+      setImmediate(() => {
+        this.#turn = undefined;
+        this.#dropEmptyLanes();
+        this.#dispatch();
+      });
+    }
+    return (this.#turn ??= { arrivals: 0, starts: 0 });
   }
 
   #enterLane(key: string, priority: Priority): void {
@@ -137,7 +155,7 @@ export class WorkQueue {
     lane.ready[priority].delete(key);
     lane.running[priority]++;
     this.#waitingIn.delete(key);
-    this.#cancelTimer(key);
+    this.#timetable.remove(key);
     const isNews = this.#news.delete(key);
     // News that comes while the key runs has to wait for this run.
     const isUrgent = (): boolean =>
@@ -149,12 +167,6 @@ export class WorkQueue {
       this.#finish(key);
     });
     this.#running.set(key, finished);
-    if (this.#startsThisTurn++ > 0) return;
-    setImmediate(() => {
-      this.#startsThisTurn = 0;
-      this.#dropEmptyLanes();
-      this.#dispatch();
-    });
   }
 
   #finish(key: string): void {
@@ -170,10 +182,5 @@ export class WorkQueue {
       const keys = ready.change.size + ready.resync.size + running.change + running.resync;
       if (keys === 0) this.#lanes.delete(name);
     }
-  }
-
-  #cancelTimer(key: string): void {
-    this.#timers.get(key)?.cancel();
-    this.#timers.delete(key);
   }
 }

@@ -1,5 +1,5 @@
 import { setImmediate as turn } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { currentFlow, type Flow } from "../../src/kube/flow.ts";
 import { WorkQueue } from "../../src/runtime/queue.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
@@ -102,6 +102,24 @@ test("of several timers the earliest fires, once", async () => {
   clock.advanceTo(clock.nextDue);
   await finishAll();
   expect([started, clock.nextDue]).toEqual([["a"], Infinity]);
+});
+
+test("a fleet's polls share one timer and enter their lanes over several turns, after any change", async () => {
+  const clock = new ManualClock();
+  const timers = vi.spyOn(clock, "after");
+  const laneOf = vi.fn(() => "");
+  const done: string[] = [];
+  const queue = new WorkQueue(async (key) => void done.push(key), 64, clock, laneOf);
+  queue.start();
+  for (let key = 0; key < 1000; key++) queue.addAfter(String(key), 45_000, "resync");
+  expect(timers).toHaveBeenCalledOnce();
+  const firstTurn = turn();
+  clock.advanceTo(clock.nextDue);
+  queue.add("999");
+  await firstTurn;
+  expect(laneOf.mock.calls.length).toBeLessThanOrEqual(200);
+  while (!queue.idle) await turn();
+  expect([done[0], done.length, new Set(done).size]).toEqual(["999", 1000, 1000]);
 });
 
 test("stopping waits for running work and starts no more", async () => {

@@ -33,6 +33,18 @@ test("a newcomer cannot take the token that someone waits for, unless they never
   expect(budget.reserve("run", "later")).toBe(0);
 });
 
+test("a holder that comes back late holds up nobody meanwhile, and is still at the front", () => {
+  const { budget, clock } = budgetOf(1, 1);
+  budget.reserve("run", "first");
+  budget.release("run");
+  const holders = Array.from({ length: 100 }, (_, place) => `holder ${place}`);
+  expect(holders.map((holder) => budget.reserve("run", holder)).at(-1)).toBe(100_000);
+  clock.advanceTo(clock.now() + 20_000);
+  expect(budget.reserve("run", "holder 14")).toBe(0);
+  budget.release("run");
+  expect(budget.reserve("run", "holder 0")).toBe(1000);
+});
+
 test("actions that share a bucket take turns, and none is starved", () => {
   const clock = new ManualClock();
   const budget = new RateLimiter(clock, () => ({ bucket: "writes", burst: 1, perSecond: 1 }), 1);
