@@ -31,8 +31,8 @@ export type Omission<T> = (object: T) => string | undefined;
 
 /** Thousands in one turn of the event loop would put the Lease at risk. */
 const OBJECTS_PER_TURN = 250;
-/** An event is parsed by itself, and wakes controllers. */
-const EVENTS_PER_TURN = 16;
+/** For the events of a watch, of which one read can bring hundreds. */
+const MS_PER_TURN = 5;
 /** kubectl's copy of the whole object. */
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_RETRY_MS = 15_000;
@@ -257,12 +257,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const due = Date.now() + seconds * 1000;
     let reached = from;
     const events = this.client.watch(this.resource, scope, { resourceVersion: from, seconds });
-    let received = 0;
+    let turnedAt = performance.now();
     for await (const { type, object } of events) {
-      if (++received % EVENTS_PER_TURN === 0) await nextTurn();
       scope.signal?.throwIfAborted();
       if (type !== "BOOKMARK") this.#receive(object, type === "DELETED");
       reached = object.metadata.resourceVersion ?? reached;
+      if (performance.now() - turnedAt < MS_PER_TURN) continue;
+      await nextTurn();
+      turnedAt = performance.now();
     }
     const lateMs = Date.now() - due;
     return lateMs > -EARLY_MS && lateMs < LATE_MS ? reached : undefined;

@@ -4,6 +4,7 @@ import type { Priority } from "../kube/flow.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { CustomObject } from "../kube/kind.ts";
 import { isDeleting, type KubeObject } from "../kube/objects.ts";
+import { timeSlice } from "../kube/time-slice.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { type Condition, conditionFor, conditionOf, type ConditionUpdate } from "./conditions.ts";
 import { logCloudErrors, type Logger } from "./log.ts";
@@ -145,6 +146,7 @@ export class Controller<Spec = unknown> {
   }
 
   async #work(key: string, priority: Priority): Promise<void> {
+    await timeSlice();
     const object = this.#informer.get(key);
     if (!object || !isInShard(this.runtime, object)) {
       this.#histories.delete(key);

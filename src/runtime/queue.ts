@@ -9,7 +9,7 @@ interface Lane {
 }
 
 /** Work that reads only caches never yields, and thousands in a row would starve the Lease. */
-const STARTS_PER_TURN = 4;
+const STARTS_PER_TURN = 8;
 const ARRIVALS_PER_TURN = 200;
 /** Of this many changes that run in one lane, none is urgent. */
 const SMALLEST_CROWD = 8;
@@ -120,7 +120,10 @@ export class WorkQueue {
         // To the end of the map, where this loop meets it again: lanes take turns.
         this.#lanes.delete(name);
         this.#lanes.set(name, lane);
-        this.#run(key, priority, lane);
+        lane.ready[priority].delete(key);
+        // Its object, or its owner, may have reached the cache since. It must not hang in a lane of others.
+        if (this.laneOf(key) === name) this.#run(key, priority, lane);
+        else this.#enterLane(key, priority);
       }
     }
   }
@@ -152,7 +155,6 @@ export class WorkQueue {
   }
 
   #run(key: string, priority: Priority, lane: Lane): void {
-    lane.ready[priority].delete(key);
     lane.running[priority]++;
     this.#waitingIn.delete(key);
     this.#timetable.remove(key);

@@ -57,6 +57,20 @@ test("each lane has workers of its own", async () => {
   expect([started, queue.depth]).toEqual([["x/1", "y/1", "x/2"], 1]);
 });
 
+test("a key whose lane becomes known while it waits does not take a worker of the lane it waited in", async () => {
+  const lanes = new Map<string, string>();
+  const ends = new Map<string, () => void>();
+  const work = (key: string) => new Promise<void>((end) => ends.set(key, end));
+  const queue = new WorkQueue(work, 1, new ManualClock(), (key) => lanes.get(key) ?? "unknown");
+  for (const key of ["first", "hangs", "healthy"]) queue.add(key);
+  queue.start();
+  await turn();
+  lanes.set("hangs", "silent");
+  ends.get("first")!();
+  await turn();
+  expect([...ends.keys()].toSorted()).toEqual(["first", "hangs", "healthy"]);
+});
+
 test("resyncs leave half of the workers free for changes", async () => {
   const { queue, started } = queueOf(4);
   for (const key of ["r1", "r2", "r3", "r4"]) queue.add(key, "resync");
@@ -117,7 +131,7 @@ test("a fleet's polls share one timer and enter their lanes over several turns, 
   clock.advanceTo(clock.nextDue);
   queue.add("999");
   await firstTurn;
-  expect(laneOf.mock.calls.length).toBeLessThanOrEqual(200);
+  expect(laneOf.mock.calls.length).toBeLessThan(250);
   while (!queue.idle) await turn();
   expect([done[0], done.length, new Set(done).size]).toEqual(["999", 1000, 1000]);
 });

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { timeSlice } from "#provider-sdk";
 import type { DescribeInstancesResult, EC2Client, Reservation } from "@aws-sdk/client-ec2";
 import { LRUCache } from "lru-cache";
 
@@ -41,8 +42,9 @@ export function parseOnlyChangedInstances({ middlewareStack }: EC2Client): void 
       const response = result.response as { statusCode: number; body: Readable };
       if (context.commandName !== "DescribeInstancesCommand" || response.statusCode !== 200)
         return result;
+      const xml = await text(response.body).finally(timeSlice);
       const page: Listed[] = [];
-      const changed = withOutermostItems(await text(response.body), (item) => {
+      const changed = withOutermostItems(xml, (item) => {
         const digest = createHash("sha256").update(item).digest("base64");
         const last = known.get(/<reservationId>([^<]*)/.exec(item)?.[1] ?? "");
         page.push(last?.digest === digest ? last : { digest });
