@@ -3,7 +3,7 @@ import { startVitest } from "vitest/node";
 
 const command = new Command("npm run test:faults --")
   .argument("[files...]", "parts of the names of test files")
-  .option("--all", "every crash point, and ten times the schedules", false)
+  .option("--all", "every crash point, and 200 schedules", false)
   .option("--seed <number>", "picks the sample and the schedules", "1")
   .option("-t, --name <pattern>", "only the tests whose names match")
   .parse();

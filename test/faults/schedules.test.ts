@@ -4,7 +4,7 @@ import { EVERYTHING, REPLAY, SEED } from "./rig/sampling.ts";
 import { play, schedules } from "./rig/schedule.ts";
 import { PLAIN_TARGETS, TARGETS } from "./rig/targets.ts";
 
-const RUNS = EVERYTHING ? 20 : 2;
+const RUNS = EVERYTHING ? 40 : 2;
 
 test.for(EVERYTHING ? TARGETS : PLAIN_TARGETS)(
   `on $name, the promises hold in ${RUNS} random schedules`,
