@@ -4,7 +4,7 @@ const REQUESTS_AT_ONCE = 4;
 /** A request that hangs, as on a webhook that is down, must not hold up the others. */
 const LONGEST_TURN_MS = 500;
 
-/** Keeps work that is not urgent from filling an API server, where every request would wait behind it. */
+/** Keeps work that is not urgent from filling the API server, where every request would wait behind it. */
 export class CrowdLimit {
   readonly #line = new FairLine();
   #free = REQUESTS_AT_ONCE;

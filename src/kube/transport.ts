@@ -78,7 +78,9 @@ export class Transport {
     const { allowance } = request;
     allowance?.pages.take(1);
     const exchange = async (): Promise<string> => this.#textOf(await this.open(request), request);
-    const body = await this.#crowds.inTurn(() => this.#inTurn(exchange));
+    const send = (): Promise<string> => this.#inTurn(exchange);
+    // A tenant's server is asked for tokens with little patience, which a wait in line would use up.
+    const body = await (allowance ? send() : this.#crowds.inTurn(send));
     await timeSlice();
     return allowance ? parseCountedJson(body, allowance.values) : JSON.parse(body);
   }

@@ -1,6 +1,8 @@
+import { setImmediate as turn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CrowdLimit } from "../../src/kube/crowd-limit.ts";
 import { currentFlow } from "../../src/kube/flow.ts";
+import { ReadAllowance, Transport } from "../../src/kube/transport.ts";
 
 test("lanes share four requests in turn, hold up nothing urgent, and lose a turn that hangs", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
@@ -33,3 +35,19 @@ test("lanes share four requests in turn, hold up nothing urgent, and lose a turn
   urgent.add("y");
   expect(await after(450)).toBe("aaaaxababaayaa");
 });
+
+test.for([
+  ["the management cluster", undefined, 4],
+  ["a workload cluster", new ReadAllowance(), 10],
+] as const)(
+  "of a crowd's ten requests to %s, those that may go at once do",
+  async ([, allowance, count]) => {
+    const transport = new Transport({} as any);
+    const open = vi.spyOn(transport, "open").mockReturnValue(new Promise(() => {}));
+    const request = { method: "GET", path: "/", timeoutMs: 1000, allowance } as const;
+    const flow = { priority: "change", peers: {}, isUrgent: () => false } as const;
+    for (let sent = 0; sent < 10; sent++) void currentFlow.run(flow, () => transport.json(request));
+    await turn();
+    expect(open).toHaveBeenCalledTimes(count);
+  },
+);
