@@ -117,9 +117,9 @@ test("after a restart, a machine that was left waiting goes before those that we
   }
   await world.untilAllReady();
   await prepare(world, () => world.addMachine("late", {}));
-  const read: string[] = [];
-  cloud.onRead = (name) => void (name !== "cluster" && read.push(name));
+  const read = new Set<string>();
+  cloud.onRead = (name) => void read.add(name);
 
   await (await world.start({ workers: { [fakeMachine.kind]: 1 } })).quiet();
-  expect([...new Set(read)]).toEqual(["late", "a", "b", "c"]);
+  expect([...read].filter((name) => name !== "cluster")).toEqual(["late", "a", "b", "c"]);
 });
