@@ -19,10 +19,10 @@ export function outsideAnyFlow<T>(work: () => T): T {
   return currentFlow.run(undefined, work);
 }
 
-/** Runs a part of the current flow's work in the line of other peers. */
-export function inLineWith<T>(peers: object, work: () => T): T {
+/** Runs a part of the current flow's work in another line, or with another urgency. */
+export function inFlowWith<T>(changes: Partial<Flow>, work: () => T): T {
   const flow = currentFlow.getStore();
-  return currentFlow.run(flow && { ...flow, peers }, work);
+  return currentFlow.run(flow && { ...flow, ...changes }, work);
 }
 
 interface Waiter {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { UserData } from "../bootstrap/user-data.ts";
 import { timestamp } from "../kube/clock.ts";
-import { inLineWith } from "../kube/flow.ts";
+import { inFlowWith } from "../kube/flow.ts";
 import type { Reason } from "../runtime/reasons.ts";
 import type { ReconcileContext } from "../runtime/reconcile-context.ts";
 import {
@@ -122,7 +122,7 @@ export class CloudExecutor implements Executor {
       if (earlier) this.#failingCreates.delete(earlier.token);
       // Its token is of no use to others until it is sent, so it does not queue with the rest of its lane.
       const write = (): Promise<Applied> =>
-        inLineWith(rateLimiter, () => recordAndWrite(change, ids, execution));
+        inFlowWith({ peers: rateLimiter }, () => recordAndWrite(change, ids, execution));
       return await (this.lock?.holding(ctx, write) ?? write());
     } catch (error) {
       if (earlier && error instanceof ReconcileError && error.result.kind === "failed") {

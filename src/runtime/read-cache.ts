@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../kube/clock.ts";
-import { currentFlow, type Flow } from "../kube/flow.ts";
+import { currentFlow, type Flow, inFlowWith } from "../kube/flow.ts";
 import { timeSlice } from "../kube/time-slice.ts";
 
 interface Reading<T> {
@@ -44,13 +44,9 @@ export class SharedRead<T> {
       latest.waiters.push(currentFlow.getStore());
       return latest.result.finally(timeSlice);
     }
-    const flow = currentFlow.getStore();
-    const waiters = [flow];
+    const waiters = [currentFlow.getStore()];
     const isUrgent = (): boolean => waiters.some((each) => each?.isUrgent());
-    return this.#begin(currentFlow.run(flow && { ...flow, isUrgent }, this.load), {
-      isJoint: false,
-      waiters,
-    });
+    return this.#begin(inFlowWith({ isUrgent }, this.load), { isJoint: false, waiters });
   }
 
   isRecent(maxAgeMs: number): boolean {
