@@ -21,5 +21,5 @@ COPY --from=build /keelson/dist dist
 USER 65532:65532
 # Left alone, V8 takes up to 192 MB for new objects, and gives the others only half of the pod's limit.
 # It also collects garbage on four threads, which would use up the pod's one core and stall the fifth.
-ENV NODE_OPTIONS="--v8-pool-size=1 --max-semi-space-size=8 --max-old-space-size-percentage=75"
+ENV NODE_OPTIONS="--max-semi-space-size=8 --max-old-space-size-percentage=75 --v8-pool-size=1"
 ENTRYPOINT ["node", "/keelson/dist/keelson.js"]
