@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CrowdLimit } from "../../src/kube/crowd-limit.ts";
@@ -43,11 +44,20 @@ test.for([
   "of a crowd's ten requests to %s, those that may go at once do",
   async ([, allowance, count]) => {
     const transport = new Transport({} as any);
-    const open = vi.spyOn(transport, "open").mockReturnValue(new Promise(() => {}));
+    let answer!: () => void;
+    const answered = new Promise<void>((resolve) => (answer = resolve));
+    const open = vi.spyOn(transport, "open").mockImplementation(async () => {
+      await answered;
+      return Readable.from([Buffer.from("{}")]) as any;
+    });
     const request = { method: "GET", path: "/", timeoutMs: 1000, allowance } as const;
     const flow = { priority: "change", peers: {}, isUrgent: () => false } as const;
-    for (let sent = 0; sent < 10; sent++) void currentFlow.run(flow, () => transport.json(request));
+    const requests = Array.from({ length: 10 }, () =>
+      currentFlow.run(flow, () => transport.json(request)),
+    );
     await turn();
     expect(open).toHaveBeenCalledTimes(count);
+    answer();
+    expect(await Promise.all(requests)).toEqual(Array(10).fill({}));
   },
 );
