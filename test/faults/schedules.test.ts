@@ -1,18 +1,18 @@
 import fc from "fast-check";
-import { test } from "vitest";
+import { describe, test } from "vitest";
 import { EVERYTHING, REPLAY, SEED } from "./rig/sampling.ts";
 import { play, schedules } from "./rig/schedule.ts";
 import { PLAIN_TARGETS, TARGETS } from "./rig/targets.ts";
 
-const RUNS = EVERYTHING ? 40 : 2;
+// Nothing is shrunk, since each attempt would build a cluster.
+const SCHEDULES = fc
+  .sample(schedules, { seed: SEED, numRuns: EVERYTHING ? 40 : 2 })
+  .map((schedule, index) => ({ schedule, number: index + 1 }));
 
-test.for(EVERYTHING ? TARGETS : PLAIN_TARGETS)(
-  `on $name, the promises hold in ${RUNS} random schedules`,
-  async (kind) => {
-    const holds = fc.asyncProperty(schedules, (schedule) => play(kind, schedule));
-    // Each attempt at shrinking would build a cluster.
-    await fc.assert(holds, { seed: SEED, numRuns: RUNS, endOnFailure: true }).catch((error) => {
-      throw new Error(`${error.message}\n${REPLAY}`, { cause: error.cause });
-    });
-  },
-);
+describe.for(EVERYTHING ? TARGETS : PLAIN_TARGETS)("on $name,", (kind) => {
+  test.for(SCHEDULES)("the promises hold in random schedule $number", ({ schedule }) =>
+    play(kind, schedule).catch((cause) => {
+      throw new Error(`${schedule.join("\n")}\n${REPLAY}`, { cause });
+    }),
+  );
+});

@@ -117,6 +117,7 @@ export function awsTarget(name: string, prepare: Preparation = () => ({})): Targ
           gateway.downZones.add(zone);
           return () => void gateway.downZones.delete(zone);
         },
+        hidesMembersIn: () => false,
         hideNewResources: (ms) => void (gateway.delays.visibility = ms),
         pageByOne: () => void (gateway.paging.byOne = true),
         outOfBand: {

@@ -65,6 +65,10 @@ export const GCP: TargetKind = {
       census: async () => gce.everything().map(collectionOf).toSorted(),
       zones: ["us-east4-a", "us-east4-b", "us-east4-c"],
       takeDown: (zone) => gce.takeDown(zone),
+      hidesMembersIn: (zone) =>
+        gce
+          .all("backendServices")
+          .some(({ backends = [] }) => backends.some(({ group }: any) => group.includes(zone))),
       // Compute Engine lists a resource from the moment that it accepts it; only its operation is slow.
       hideNewResources: (ms) => void (state.delays.operation = ms || 500),
       pageByOne: () => void (state.pageSize = 1),

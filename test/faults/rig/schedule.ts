@@ -14,6 +14,8 @@ class Stage {
   /** The most pool instances that what has been done can account for. */
   allowance = 1;
   readonly terminated = new Set<string>();
+  /** Which of the two places that hold the cluster's id have been emptied at some time. */
+  readonly erased = { annotation: false, status: false };
 
   constructor(readonly run: Run) {
     this.weather = new Weather(run.target);
@@ -73,7 +75,10 @@ const FAULTS = [
     run.target.hideNewResources(ms),
   ),
   step("pages of one", [], ({ run }) => run.target.pageByOne()),
-  step("wipe status", [], ({ run }) => run.world.wipeStatus()),
+  step("wipe status", [], ({ run, erased }) => {
+    erased.status = true;
+    return run.world.wipeStatus();
+  }),
   step("crash", [], ({ run, weather }) => {
     // A manager cannot start without the API server.
     weather.troubleWatches(undefined);
@@ -84,15 +89,21 @@ const FAULTS = [
     stage.terminated.add(owner);
     if (owner === POOL_NAME) stage.allowance++;
   }),
-  step("replace from Git", [fc.constantFrom("demo", "first", POOL_NAME)], ({ run }, name) =>
-    run.replaceFromGit(name),
+  step(
+    "replace from Git",
+    [fc.constantFrom("demo", "first", POOL_NAME)],
+    ({ run, erased }, name) => {
+      erased.annotation ||= name === "demo";
+      return run.replaceFromGit(name);
+    },
   ),
   step(
     "copy, and delete the copy of",
     [fc.constantFrom("demo", "first", POOL_NAME)],
     ({ run }, name) => run.copyAndDelete(name),
   ),
-  step("restore from a backup", [], async ({ run, weather }) => {
+  step("restore from a backup", [], async ({ run, weather, erased }) => {
+    erased.status = true;
     weather.troubleWatches(undefined);
     await run.world.stop();
     await restore(run.world, await backUp(run.world));
@@ -136,6 +147,7 @@ export async function play(kind: TargetKind, schedule: Schedule) {
   await world.quiet();
   await run.rotateToken();
   for (const name of ["first", "joiner"]) await run.join(name);
+  if (stage.erased.annotation && stage.erased.status) await recoverIfRefused(run);
   await expectWorkElsewhere(stage);
   stage.weather.takeDown(undefined);
   await run.untilConverged();
@@ -150,13 +162,38 @@ export async function play(kind: TargetKind, schedule: Schedule) {
   await world.stop();
 }
 
-/** The outage of a zone that has none of the machines holds back neither them nor the pool's token. */
+/** A cluster that lost its id before it had an endpoint is refused, until its user follows the guide. */
+async function recoverIfRefused(run: Run) {
+  const { world } = run;
+  const { cluster } = world.provider;
+  const hasId = async () =>
+    (await world.get(cluster, world.name)).metadata.annotations?.["keelson.dev/cluster-id"];
+  const isRefused = async () =>
+    (await world.condition(cluster, world.name))?.message?.includes("keelson.dev/recover");
+  await run.until(async () => (await hasId()) || isRefused());
+  if (await hasId()) return;
+  const annotations = { "keelson.dev/recover": "true" };
+  await world.patch(cluster, world.name, { metadata: { annotations } });
+}
+
+/**
+ * The outage of a zone that has none of the machines holds back neither them nor the pool's token.
+ * Only `kubeadm init` must wait, where a control plane could be running unseen.
+ */
 async function expectWorkElsewhere({ run, weather: { downZone } }: Stage) {
-  const { target, wishes } = run;
+  const { world, target, wishes } = run;
   if (downZone === undefined || downZone === target.zones[0]) return;
+  const waitsToLaunch = async () => {
+    const ready = await world.condition(world.provider.machine, "first");
+    return (
+      target.hidesMembersIn(downZone) &&
+      ready?.message?.startsWith(`zone ${downZone}: `) &&
+      (await target.launched()).every(({ owner }) => owner !== "first")
+    );
+  };
   await run.until(
     async () =>
-      (await target.members()).length === 2 &&
+      (await target.members()).length === ((await waitsToLaunch()) ? 1 : 2) &&
       (await target.poolData())?.includes(wishes.poolToken!),
   );
 }

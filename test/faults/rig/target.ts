@@ -43,6 +43,8 @@ export interface Target {
   zones: [string, string, string];
   /** Returns the end of the outage. */
   takeDown(zone: string): () => void;
+  /** Whether the load balancer can have members in that zone that its outage hides. */
+  hidesMembersIn(zone: string): boolean;
   hideNewResources(ms: number): void;
   pageByOne(): void;
   outOfBand: {

@@ -90,6 +90,22 @@ test("a cluster comes up without a zone that hangs, takes it in later, and is de
   expect(gce.everything()).toEqual([]);
 });
 
+test("no second control plane is started while a zone that could hold the first is down", async () => {
+  const { world, gce } = await gcpClusterWorld();
+  const recover = gce.takeDown(C);
+  await world.start();
+  await world.addMachine("first", VM, { controlPlane: "init", machine: { failureDomain: A } });
+  await world.addMachine("worker", VM, { machine: { failureDomain: A } });
+  await world.advance(5 * MINUTE);
+  expect(await world.condition(gcpMachine, "first")).toMatchObject({
+    reason: "CloudUnavailable",
+    message: expect.stringContaining(C),
+  });
+  expect(gce.vms().map(({ name }) => name)).toEqual(["worker"]);
+  recover();
+  await world.untilReason(gcpMachine, "first", "Ready", "BalancerMember");
+});
+
 test("a pool is made, and a template learns its capacity, while the first zone is down", async () => {
   const { world, gce } = await gcpClusterWorld();
   gce.takeDown(A);
