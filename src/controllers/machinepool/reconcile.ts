@@ -5,7 +5,7 @@ import { patchObject } from "../../runtime/reconcile-context.ts";
 import { attempt, type Result, settled, type Unsettled, waiting } from "../../runtime/result.ts";
 import { reportOutboundAccess } from "../shared/outbound-access.ts";
 import { POLL_MS, type Scope } from "../shared/scope.ts";
-import { inspectPoolData } from "./bootstrap-data.ts";
+import { inspectPoolData, type PoolData, readPoolData } from "./bootstrap-data.ts";
 import { planDepartures } from "./departures.ts";
 import { instancesOfRound } from "./join-retries.ts";
 import { reportPoolJoins } from "./node-joined.ts";
@@ -16,6 +16,8 @@ import { isTrouble, rolledOutResult, sizeResult, whyNotReady } from "./status.ts
 import { decideTemplate, dueWrite, noteRefusedRenewal, type TemplateDecision } from "./template.ts";
 import { checkVersion } from "./version.ts";
 
+type Found = ObservedGroup & { reading: Promise<PoolData> };
+
 export async function reconcileNormal(
   scope: Scope,
   pool: MachinePool | undefined,
@@ -25,7 +27,10 @@ export async function reconcileNormal(
   const clusterWait = scope.waitForCluster();
   if (clusterWait && !scope.hasFinalizer) return clusterWait;
 
-  const found = await observeGroup(scope, pool);
+  // Side by side, since a new token waits for both. Neither may outlive the reconcile.
+  const [observing, reading] = [observeGroup(scope, pool), readPoolData(scope, pool)];
+  await Promise.allSettled([observing, reading]);
+  const found = { ...(await observing), reading };
   const { group } = found.observation.observed;
   scope.ctx.requeueFor(settled(POLL_MS));
   await reportOutboundAccess(scope, found.observation);
@@ -48,12 +53,12 @@ export async function reconcileNormal(
 async function converge(
   scope: Scope,
   pool: MachinePool,
-  { drivers, observation }: ObservedGroup,
+  { drivers, observation, reading }: Found,
   machines: PoolMachines,
 ): Promise<Result> {
   const { observed } = observation;
   const size = await desiredSize(scope, pool, observed);
-  const template = await decideTemplate(scope, pool, observation);
+  const template = await decideTemplate(scope, pool, observation, reading);
   const rollout = decideRollout(observed, template, {
     drains: machines.enabled,
     rollOnContent: [scope.ctx.object, pool].some(
@@ -134,11 +139,11 @@ async function desiredSize(
 async function keepJoinable(
   scope: Scope,
   pool: MachinePool,
-  { drivers, observation }: ObservedGroup,
+  { drivers, observation, reading }: Found,
   { machines, invalid }: { machines: PoolMachines; invalid: Unsettled },
 ): Promise<Result> {
   const { observed } = observation;
-  const { value: data } = await attempt(inspectPoolData(scope, pool, observed));
+  const { value: data } = await attempt(inspectPoolData(scope, pool, observed, reading));
   const { write, source } = await dueWrite(scope, pool, observed.template, {
     data,
     hash: undefined,

@@ -20,7 +20,7 @@ import {
   waiting,
 } from "../../runtime/result.ts";
 import type { Scope } from "../shared/scope.ts";
-import { inspectPoolData, sourceOfPool } from "./bootstrap-data.ts";
+import { inspectPoolData, type PoolData, sourceOfPool } from "./bootstrap-data.ts";
 import { versionAfter } from "./version.ts";
 
 /** What goes into a pool's template next, and from which Secret. */
@@ -38,9 +38,10 @@ export async function decideTemplate(
   scope: Scope,
   pool: MachinePool,
   observation: PoolObservation,
+  reading: Promise<PoolData>,
 ): Promise<TemplateDecision> {
   const { value: data, error: dataBlocker } = await attempt(
-    inspectPoolData(scope, pool, observation.observed),
+    inspectPoolData(scope, pool, observation.observed, reading),
   );
   const { value: spec, error: specBlocker } = await attempt(
     desiredChange(scope, pool, observation),
