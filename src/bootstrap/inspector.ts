@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { keyOf, type KubeObject, type ObjectName, secrets } from "../kube/objects.ts";
+import { keyBeside, keyOf, type KubeObject, type ObjectName, secrets } from "../kube/objects.ts";
 import { kubeconfigSecretOf } from "../kube/workload.ts";
 import {
   attempt,
@@ -48,6 +48,8 @@ export function blockerIn({ result }: Inspection): Unsettled | undefined {
 export class BootstrapInspector {
   /** By the cache's entry for a Secret, which is a new object for each version. */
   readonly #read = new WeakMap<KubeObject, Inspection>();
+  /** By Secret, for one turn of the event loop. */
+  readonly #justInspected = new Map<string, UserData>();
   readonly #views = new LRUCache<string, WorkloadView>({
     ttl: IDLE_MS,
     ttlAutopurge: true,
@@ -68,8 +70,7 @@ export class BootstrapInspector {
 
   /** For every reconcile. It makes no request of its own unless the Secret has changed. */
   async inspect(source: BootstrapSource): Promise<Inspection> {
-    const key = keyOf({ ...this.#nameOf(source), name: source.secretName ?? "" });
-    const version = this.runtime.cache.of(secrets).get(key) ?? source.owner;
+    const version = this.runtime.cache.of(secrets).get(this.#keyOf(source)) ?? source.owner;
     const known = this.#read.get(version);
     if (known) return known.token ? this.#judge(source, known.token, "never") : known;
 
@@ -82,8 +83,12 @@ export class BootstrapInspector {
   }
 
   /** For data that has just been read. */
-  inspectData(source: BootstrapSource, data: UserData): Promise<Inspection> {
-    return this.#judge(source, JoinToken.in(data), "if dead");
+  async inspectData(source: BootstrapSource, data: UserData): Promise<Inspection> {
+    const inspection = await this.#judge(source, JoinToken.in(data), "if dead");
+    const { secret } = data.fingerprint;
+    this.#justInspected.set(secret, data);
+    setImmediate(() => this.#justInspected.delete(secret));
+    return inspection;
   }
 
   /** The Secret as it is at this moment, whatever its token. */
@@ -91,9 +96,12 @@ export class BootstrapInspector {
     return UserData.read(this.runtime.client, this.#nameOf(source));
   }
 
-  /** For the moment of use: nothing comes from a cache, and a dead token throws. */
+  /**
+   * For the moment of use: the Secret is read again if anything has been waited for since its
+   * inspection, the token is asked for in any case, and a dead one throws.
+   */
   async readForUse(source: BootstrapSource): Promise<UserData> {
-    const data = await this.read(source);
+    const data = this.#justInspected.get(this.#keyOf(source)) ?? (await this.read(source));
     const blocker = blockerIn(await this.#judge(source, JoinToken.in(data), "always"));
     if (blocker) throw new ReconcileError(blocker);
     return data;
@@ -113,6 +121,10 @@ export class BootstrapInspector {
     } catch (error) {
       return { token, result: resultOfError(error) };
     }
+  }
+
+  #keyOf({ owner, secretName }: BootstrapSource): string {
+    return keyBeside(owner, secretName ?? "");
   }
 
   #nameOf({ owner, secretName }: BootstrapSource): Partial<ObjectName> {

@@ -25,22 +25,33 @@ export function inFlowWith<T>(changes: Partial<Flow>, work: () => T): T {
   return currentFlow.run(flow && { ...flow, ...changes }, work);
 }
 
+/** Work that serves several flows is as urgent as any of them. */
+export function isAnyUrgent(flows: readonly (Flow | undefined)[]): boolean {
+  return flows.some((each) => each?.isUrgent());
+}
+
 interface Waiter {
   flow: Flow;
   wake: () => void;
 }
 
+/** A long line is searched for urgent flows less often, so that a turn costs the same at any length. */
+const SEARCHED_PER_TURN = 32;
+
 /** A line in which lanes take turns, however many each has waiting. */
 export class FairLine {
   readonly #waiting = new Map<object, Waiter[]>();
+  #length = 0;
+  #turnsSinceSearch = 0;
 
   get isEmpty(): boolean {
-    return this.#waiting.size === 0;
+    return this.#length === 0;
   }
 
   join(flow: Flow): Promise<void> {
     const own = this.#waiting.get(flow.peers) ?? [];
     this.#waiting.set(flow.peers, own);
+    this.#length++;
     return new Promise((wake) => own.push({ flow, wake }));
   }
 
@@ -49,16 +60,19 @@ export class FairLine {
     const { peers } = next.flow;
     const own = this.#waiting.get(peers)!;
     own.splice(own.indexOf(next), 1);
+    this.#length--;
     this.#waiting.delete(peers);
     if (own.length > 0) this.#waiting.set(peers, own);
     next.wake();
   }
 
   #urgentByNow(): Waiter | undefined {
+    if (++this.#turnsSinceSearch * SEARCHED_PER_TURN < this.#length) return undefined;
     for (const own of this.#waiting.values()) {
       const found = own.find(({ flow }) => flow.isUrgent());
       if (found) return found;
     }
+    this.#turnsSinceSearch = 0;
     return undefined;
   }
 }

@@ -1,4 +1,5 @@
 import type { Clock } from "../kube/clock.ts";
+import { inFlowWith } from "../kube/flow.ts";
 import { maxAgeFor, type Poll } from "../runtime/poll.ts";
 import type { SharedRead } from "../runtime/read-cache.ts";
 
@@ -63,7 +64,9 @@ export class JointListing<Item> {
     );
     while (due.length > 0) {
       const members = due.splice(0, this.options.mostNames);
-      const listing = this.#listByName([...new Set(members.map(({ name }) => name))]);
+      const names = [...new Set(members.map(({ name }) => name))];
+      const isUrgent = (): boolean => members.some(({ read }) => read.hasUrgentWaiter);
+      const listing = inFlowWith({ isUrgent }, () => this.#listByName(names));
       for (const { name, read, keeps = () => true } of members) {
         read.join(listing.then((byName) => byName.get(name)!.filter(keeps)));
       }

@@ -1,5 +1,5 @@
 import type { Clock } from "../kube/clock.ts";
-import { currentFlow } from "../kube/flow.ts";
+import { currentFlow, type Flow } from "../kube/flow.ts";
 
 /** One of the cloud's token buckets. Actions that share a bucket give the same name. */
 export interface Limit {
@@ -35,6 +35,7 @@ interface Bucket {
 const AWAITED_MS = 5000;
 /** One that only waited for a worker must not go to the back, behind holders who sleep for minutes. */
 const PLACE_KEPT_MS = 10 * 60_000;
+const URGENCY_CHECK_MS = 200;
 const SLOWING = { factor: 0.75, floor: 0.1, onceInMs: 1000, recoveryMs: 120_000 };
 
 /** Actions that share a bucket take turns, so that a crowd of launches holds up no other write. */
@@ -99,7 +100,8 @@ export class RateLimiter {
 
   /** For a read or a batch, where ending the reconcile would waste the calls already made. */
   async wait(action: string): Promise<void> {
-    if (currentFlow.getStore()?.priority === "resync") await this.#leaveHalfForChanges(action);
+    const flow = currentFlow.getStore();
+    if (flow?.priority === "resync") await this.#leaveHalfForChanges(action, flow);
     const bucket = this.#refilled(action);
     bucket.tokens--;
     if (bucket.tokens < 0) await this.clock.sleep(-bucket.tokens / bucket.perMs);
@@ -116,10 +118,15 @@ export class RateLimiter {
   }
 
   /** A fleet's resync would otherwise empty the bucket, and a health gate wait behind it. */
-  async #leaveHalfForChanges(action: string): Promise<void> {
+  async #leaveHalfForChanges(action: string, flow: Flow): Promise<void> {
     const bucket = this.#refilled(action);
     const shortfall = Math.floor(bucket.burst / 2) + ++bucket.deferred - bucket.tokens;
-    await (shortfall > 0 ? this.clock.sleep(shortfall / bucket.perMs) : undefined);
+    const until = bucket.at + shortfall / bucket.perMs;
+    // A change to its object may come to wait for it.
+    do {
+      const leftMs = flow.isUrgent() ? 0 : until - this.clock.now();
+      await (leftMs > 0 ? this.clock.sleep(Math.min(leftMs, URGENCY_CHECK_MS)) : undefined);
+    } while (this.clock.now() < until && !flow.isUrgent());
     bucket.deferred--;
   }
 

@@ -111,7 +111,8 @@ export class Controller<Spec = unknown> {
       (key, priority) => this.#work(key, priority),
       runtime.workers[reconciler.kind.kind] ?? defaultWorkers,
       runtime.clock,
-      (key) => this.#laneOf(key),
+      (key) => this.#classify(key, "laneOf") ?? "",
+      (key) => this.#classify(key, "groupOf") ?? key,
     );
     this.#informer.subscribe(({ key, after, source }) => {
       if (source === "own-write") return;
@@ -135,13 +136,13 @@ export class Controller<Spec = unknown> {
     });
   }
 
-  #laneOf(key: string): string {
+  #classify(key: string, classOf: "laneOf" | "groupOf"): string | undefined {
     const object = this.#informer.get(key);
     try {
-      return (object && this.reconciler.laneOf?.(object)) ?? "";
+      return object && this.reconciler[classOf]?.(object);
     } catch {
       // Its shape is unforeseen, which its reconcile will report.
-      return "";
+      return undefined;
     }
   }
 

@@ -1,11 +1,14 @@
 import type { Clock } from "../kube/clock.ts";
 import { currentFlow, type Priority } from "../kube/flow.ts";
+import { GroupedKeys } from "./grouped-keys.ts";
 import { Timetable } from "./timetable.ts";
 
 /** Keys that share a set of workers. */
 interface Lane {
-  ready: Record<Priority, Set<string>>;
+  ready: Record<Priority, GroupedKeys>;
   running: Record<Priority, number>;
+  /** Of the running changes, those that an event asked for. */
+  news: number;
 }
 
 /** Work that reads only caches never yields, and thousands in a row would starve the Lease. */
@@ -13,6 +16,8 @@ const STARTS_PER_TURN = 8;
 const ARRIVALS_PER_TURN = 200;
 /** Of this many changes that run in one lane, none is urgent. */
 const SMALLEST_CROWD = 8;
+/** A fleet's crowd is spread over many lanes, so in a queue that runs this many, fewer events make one. */
+const BUSY_QUEUE = { running: 24, newsInLane: 3 };
 
 /**
  * Runs `work` for keys: each key is queued once however often it is added, is never worked on twice
@@ -40,6 +45,8 @@ export class WorkQueue {
     private readonly workers: number,
     clock: Clock,
     private readonly laneOf: (key: string) => string = () => "",
+    /** Keys of one group share their reads, and so are started together. */
+    private readonly groupOf: (key: string) => string = (key) => key,
   ) {
     this.#timetable = new Timetable(clock, (key, priority) => this.#enqueue(key, priority));
   }
@@ -114,13 +121,12 @@ export class WorkQueue {
         this.#enterLane(key, priority);
       }
       for (const [name, lane] of this.#lanes) {
-        const [key] = this.#hasWorker(lane, priority) ? lane.ready[priority] : [];
-        if (key === undefined) continue;
+        if (lane.ready[priority].size === 0 || !this.#hasWorker(lane, priority)) continue;
         if (this.#thisTurn().starts++ >= STARTS_PER_TURN) return;
         // To the end of the map, where this loop meets it again: lanes take turns.
         this.#lanes.delete(name);
         this.#lanes.set(name, lane);
-        lane.ready[priority].delete(key);
+        const key = lane.ready[priority].take();
         // Its object, or its owner, may have reached the cache since. It must not hang in a lane of others.
         if (this.laneOf(key) === name) this.#run(key, priority, lane);
         else this.#enterLane(key, priority);
@@ -142,16 +148,22 @@ export class WorkQueue {
   #enterLane(key: string, priority: Priority): void {
     const name = this.laneOf(key);
     const lane = this.#lanes.get(name) ?? {
-      ready: { change: new Set(), resync: new Set() },
+      ready: { change: new GroupedKeys(), resync: new GroupedKeys() },
       running: { change: 0, resync: 0 },
+      news: 0,
     };
     this.#lanes.set(name, lane);
     this.#waitingIn.set(key, lane);
-    lane.ready[priority].add(key);
+    lane.ready[priority].add(key, this.groupOf(key));
   }
 
   #hasWorker({ running: { change, resync } }: Lane, priority: Priority): boolean {
     return change + resync < this.workers && (priority === "change" || resync < this.workers / 2);
+  }
+
+  #isCrowded({ running, news }: Lane): boolean {
+    const isBusy = this.#running.size >= BUSY_QUEUE.running;
+    return running.change >= SMALLEST_CROWD || (isBusy && news >= BUSY_QUEUE.newsInLane);
   }
 
   #run(key: string, priority: Priority, lane: Lane): void {
@@ -159,13 +171,14 @@ export class WorkQueue {
     this.#waitingIn.delete(key);
     this.#timetable.remove(key);
     const isNews = this.#news.delete(key);
+    if (isNews) lane.news++;
     // News that comes while the key runs has to wait for this run.
-    const isUrgent = (): boolean =>
-      lane.running.change < SMALLEST_CROWD && (isNews || this.#news.has(key));
+    const isUrgent = (): boolean => !this.#isCrowded(lane) && (isNews || this.#news.has(key));
     const flow = { priority, peers: lane.ready[priority], isUrgent };
     const run = Promise.resolve().then(() => currentFlow.run(flow, this.work, key, priority));
     const finished = run.finally(() => {
       lane.running[priority]--;
+      if (isNews) lane.news--;
       this.#finish(key);
     });
     this.#running.set(key, finished);

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../kube/clock.ts";
-import { currentFlow, type Flow, inFlowWith } from "../kube/flow.ts";
+import { currentFlow, type Flow, inFlowWith, isAnyUrgent } from "../kube/flow.ts";
 import { timeSlice } from "../kube/time-slice.ts";
 
 interface Reading<T> {
@@ -11,7 +11,6 @@ interface Reading<T> {
   outdatedFor: Set<string>;
   /** It is a part of a larger read, for which only a poll waits. */
   isJoint: boolean;
-  /** It is as urgent as any of those who wait for it. */
   waiters: (Flow | undefined)[];
 }
 
@@ -45,7 +44,7 @@ export class SharedRead<T> {
       return latest.result.finally(timeSlice);
     }
     const waiters = [currentFlow.getStore()];
-    const isUrgent = (): boolean => waiters.some((each) => each?.isUrgent());
+    const isUrgent = (): boolean => isAnyUrgent(waiters);
     return this.#begin(inFlowWith({ isUrgent }, this.load), { isJoint: false, waiters });
   }
 
@@ -56,6 +55,10 @@ export class SharedRead<T> {
     return ended?.failed
       ? now - ended.at < Math.min(maxAgeMs, this.options.failureSharedMs)
       : now - startedAt < maxAgeMs;
+  }
+
+  get hasUrgentWaiter(): boolean {
+    return isAnyUrgent(this.#latest?.waiters ?? []);
   }
 
   /** Takes its part of a larger read that begins now. */

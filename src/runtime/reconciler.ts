@@ -10,6 +10,8 @@ export interface Reconciler<Spec = unknown> {
   kind: Kind<Spec>;
   /** Objects of one lane share their workers, and never wait for those of another. */
   laneOf?(object: CustomObject<Spec>): string;
+  /** Objects of one group share their reads, so those that wait for a worker are started together. */
+  groupOf?(object: CustomObject<Spec>): string | undefined;
   /** False for an object that is somebody else's, to which nothing at all is written. */
   manages?(ctx: ReconcileContext<Spec>): boolean;
   /** Sets the fields of status that must be right even while the object is paused. */

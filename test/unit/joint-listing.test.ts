@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { currentFlow, type Flow } from "../../src/kube/flow.ts";
 import { JointListing } from "../../src/provider-sdk/joint-listing.ts";
 import { SharedRead } from "../../src/runtime/read-cache.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
@@ -8,9 +9,14 @@ const [RECENT_MS, PERIOD_MS] = [4000, 45_000];
 /** Clusters whose items are named after them, all of which were polled a period ago. */
 async function polled(...names: string[]) {
   const clock = new ManualClock();
-  const cloud = { calls: [] as string[], answer: Promise.resolve() };
+  const cloud = {
+    calls: [] as string[],
+    answer: Promise.resolve(),
+    flow: undefined as Flow | undefined,
+  };
   const list = async (asked: string[]) => {
     cloud.calls.push(asked.join());
+    cloud.flow = currentFlow.getStore();
     if (asked.length > 1) await cloud.answer;
     return asked.flatMap((name) => [`${name}1`, `${name}2`]);
   };
@@ -46,6 +52,19 @@ test("a change does not wait for a joint listing", async () => {
     ["b1", "b2"],
     ["a,b", "b"],
   ]);
+});
+
+test("a joint listing is as urgent as any poll that waits for it", async () => {
+  const { cloud, poll } = await polled("a", "b");
+  cloud.answer = new Promise(() => {});
+  const urgent = new Set<string>();
+  for (const name of ["a", "b"]) {
+    const flow = { priority: "resync", peers: {}, isUrgent: () => urgent.has(name) } as const;
+    void currentFlow.run(flow, () => poll(name));
+  }
+  expect(cloud.flow!.isUrgent()).toBe(false);
+  urgent.add("b");
+  expect([cloud.calls, cloud.flow!.isUrgent()]).toEqual([["a,b"], true]);
 });
 
 test("a joint listing does not answer for what was written after it began", async () => {

@@ -96,6 +96,37 @@ test("news is urgent, and so is a run that news waits for, but not a recheck or 
   expect(urgent()).toEqual(["news", "resync"]);
 });
 
+test("a crowd that is spread over many lanes is not urgent, and a lone change beside it is", async () => {
+  const flows = new Map<string, Flow>();
+  const work = (key: string) => new Promise<void>(() => flows.set(key, currentFlow.getStore()!));
+  const queue = new WorkQueue(work, 8, new ManualClock(), (key) => key[0]!);
+  const urgentOnceStarted = async (lanes: string) => {
+    for (const lane of lanes) for (const key of "123") queue.add(lane + key);
+    while (queue.depth > 0) await turn();
+    await turn();
+    return [...flows].flatMap(([key, flow]) => (flow.isUrgent() ? key : []));
+  };
+  queue.start();
+  queue.add("x");
+  for (const key of ["x1", "x2", "x3"]) queue.addAfter(key, 0, "change");
+  expect(await urgentOnceStarted("a")).toEqual(["x", "a1", "a2", "a3"]);
+  expect(await urgentOnceStarted("bcdefgh")).toEqual(["x"]);
+});
+
+test("waiting keys of one group start together, and a group whose turn has come takes in no more", async () => {
+  const started: string[] = [];
+  const work = async (key: string) => {
+    started.push(key);
+    if (key === "a1") queue.add("a4");
+  };
+  const [laneOf, groupOf] = [() => "", (key: string) => key[0]!];
+  const queue = new WorkQueue(work, 1, new ManualClock(), laneOf, groupOf);
+  for (const key of ["a1", "b1", "c1", "a2", "b2", "a3"]) queue.add(key);
+  queue.start();
+  while (!queue.idle) await turn();
+  expect(started).toEqual(["a1", "a2", "a3", "b1", "b2", "c1", "a4"]);
+});
+
 test("work that never waits lets the event loop turn", async () => {
   const done: string[] = [];
   const queue = new WorkQueue(async (key) => void done.push(key), 64, new ManualClock());

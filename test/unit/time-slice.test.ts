@@ -1,6 +1,6 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { currentFlow } from "../../src/kube/flow.ts";
+import { currentFlow, FairLine } from "../../src/kube/flow.ts";
 import { timeSlice } from "../../src/kube/time-slice.ts";
 import { SharedRead } from "../../src/runtime/read-cache.ts";
 import { ManualClock } from "../sandbox/manual-clock.ts";
@@ -37,4 +37,20 @@ test("urgent work goes first, but for the start of each slice, and the other lan
   await turn();
   await Promise.all("aaabbbxx".split("").map(wait));
   expect(served.join("")).toBe("axxbabab");
+});
+
+test("a turn in a long line asks few of the waiters, and still finds one that has become urgent", async () => {
+  const line = new FairLine();
+  const [peers, woken] = [{}, [] as number[]];
+  let [asked, urgent] = [0, -1];
+  for (let waiter = 0; waiter < 1000; waiter++) {
+    const isUrgent = () => (asked++, waiter === urgent);
+    void line.join({ priority: "change", peers, isUrgent }).then(() => woken.push(waiter));
+  }
+  for (let wakes = 0; wakes < 100; wakes++) line.wakeNext();
+  expect(asked).toBeLessThanOrEqual(100 * 32);
+  urgent = 999;
+  for (let wakes = 0; wakes < 32; wakes++) line.wakeNext();
+  await turn();
+  expect(woken).toContain(999);
 });

@@ -88,8 +88,6 @@ export class Membership {
     const { ctx, cluster } = scope;
     const gate = gateFor(cluster, machine);
     const proven = hasPassed(gate, machine, self);
-    // Remembers that it has passed the gate. `keelson.dev/node-joined` is about its Node.
-    if (proven) await ctx.patch({ annotations: { "keelson.dev/joined": "true" } });
     const situation = { cluster, peers: this.#peers, members };
     if (gate !== "None" && !proven && !(await this.#isExempt(self, situation))) {
       const left = await become("absent");
@@ -97,7 +95,12 @@ export class Membership {
       await this.releaseHook();
       return waiting("WaitingForAPIServer", describeGate(gate, machine));
     }
-    await this.#setHook("keelson");
+    // Remembers that it has passed the gate. `keelson.dev/node-joined` is about its Node.
+    const annotations = { "keelson.dev/joined": proven ? "true" : undefined };
+    const marks = [ctx.patch({ annotations }), this.#setHook("keelson")];
+    // Side by side, since the gate waits for both. Neither may outlive the reconcile.
+    await Promise.allSettled(marks);
+    await Promise.all(marks);
     const result = await become("member");
     const vouchedFor = gate !== "None" && annotationOf(ctx.object, "keelson.dev/joined");
     if (result.kind !== "settled" || vouchedFor) return result;

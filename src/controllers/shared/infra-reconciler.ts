@@ -6,7 +6,7 @@ import { isDeleting, keyBeside } from "../../kube/objects.ts";
 import type { Reconciler } from "../../runtime/reconciler.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { Dependencies } from "./dependencies.ts";
-import { rememberedCluster } from "./listers.ts";
+import { clusterKeyOf, rememberedCluster } from "./listers.ts";
 import { NotOwner } from "./ownership.ts";
 import { type InfraContext, Scope } from "./scope.ts";
 
@@ -57,6 +57,7 @@ export function infraReconciler(
         controlPlane,
       ]);
     },
+    groupOf: clusterKeyOf,
     manages(ctx) {
       const scope = scopeOf(ctx);
       const reference = scope.cluster?.spec?.infrastructureRef;

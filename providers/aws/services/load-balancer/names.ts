@@ -1,14 +1,22 @@
 import type { ClusterScope } from "#provider-sdk";
 import { blake2b } from "@noble/hashes/blake2";
+import { LRUCache } from "lru-cache";
 import type { AWSClusterSpec } from "../../api/cluster.ts";
 import { API_SERVER_PORT, loadBalancerTypeOf, RESERVED_PREFIX } from "../../api/load-balancer.ts";
 import { inheritanceOf } from "../../ownership/capa-tags.ts";
 
 const MAX_NAME_LENGTH = 32;
 
+/** Every reconcile of a cluster's machines asks for the same ones, and BLAKE2b is slow here. */
+const digests = new LRUCache<string, string>({ maxSize: 20_000, sizeCalculation: () => 1 });
+
 function base36Digest(text: string, length: number): string {
-  const bytes = blake2b(Buffer.from(text), { dkLen: length });
-  return Array.from(bytes, (byte) => (byte % 36).toString(36)).join("");
+  const key = `${length} ${text}`;
+  if (!digests.has(key)) {
+    const bytes = blake2b(Buffer.from(text), { dkLen: length });
+    digests.set(key, Array.from(bytes, (byte) => (byte % 36).toString(36)).join(""));
+  }
+  return digests.get(key)!;
 }
 
 /** The name that CAPA would give it, unless ELB would refuse that. */

@@ -232,18 +232,35 @@ export async function readPool(
     nameConflict,
     strays: group ? [] : found.map(memberIdOf).filter((id) => recordedIds.has(id)),
     members,
-    vms: await vmsInZonesOf(ctx, members),
+    vms: await vmsOf(ctx, members),
   };
+}
+
+/** A VM's launch time never changes, so a new token need not wait for a listing that shows nothing new. */
+const UNCHANGED_VMS_MAX_AGE_MS = 60_000;
+
+async function vmsOf(ctx: ClusterContext, members: ManagedInstance[]): Promise<Pool["vms"]> {
+  const known = await vmsInZonesOf(
+    ctx,
+    members,
+    ctx.cluster.poll ? RECENT_MS : UNCHANGED_VMS_MAX_AGE_MS,
+  );
+  const isAsListed = ({ instance, id, instanceStatus }: ManagedInstance): boolean => {
+    const vm = known.get(lastOf(instance));
+    return vm !== undefined && String(vm.id) === String(id) && vm.status === instanceStatus;
+  };
+  return members.every(isAsListed) ? known : vmsInZonesOf(ctx, members, RECENT_MS);
 }
 
 /** The group itself lists its members, so a zone that is down hides only their launch times. */
 export async function vmsInZonesOf(
   ctx: ClusterContext,
   members: ManagedInstance[],
+  maxAgeMs: number,
 ): Promise<Pool["vms"]> {
   const zones = [...new Set(members.map(({ instance }) => refOf(instance).zone ?? ""))];
   const { value: vms } = await attempt(
-    ctx.gce.zones.read(zones, (zone) => listVms(ctx, zone, RECENT_MS)),
+    ctx.gce.zones.read(zones, (zone) => listVms(ctx, zone, maxAgeMs)),
   );
   return new Map(vms?.values.flat().map((vm) => [vm.name ?? "", vm]));
 }

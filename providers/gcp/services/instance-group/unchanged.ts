@@ -24,7 +24,7 @@ async function ifUnchanged(ctx: ClusterContext, last: Pool): Promise<Pool | unde
   const maxAgeMs = maxAgeFor(ctx.cluster.poll, RECENT_MS, project.clock.now());
   const [{ value: groups }, vms] = await Promise.all([
     attempt(project.list(place, KEELSONS, maxAgeMs)),
-    vmsInZonesOf(ctx, members),
+    vmsInZonesOf(ctx, members, RECENT_MS),
   ]);
   const isSame = isDeepStrictEqual(
     [groups?.find((each) => each.name === name), statesOfVms({ group, vms })],
