@@ -9,6 +9,8 @@ export interface Flow {
   readonly peers: object;
   /** Somebody waits for it. The others get what such flows leave. */
   isUrgent(): boolean;
+  /** It began on a cache that has been given up since, and may write no more. */
+  isOutdated?(): boolean;
 }
 
 /** The flow on whose behalf code runs. Clients serve them all, and cannot be told. */

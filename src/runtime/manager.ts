@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { Cache } from "../kube/cache.ts";
 import { KubeClient } from "../kube/client.ts";
 import { type Clock, pause, systemClock } from "../kube/clock.ts";
+import { currentFlow } from "../kube/flow.ts";
 import type { KubeConfig } from "../kube/kubeconfig.ts";
 import { Election, type LeaseTiming } from "../kube/lease.ts";
 import { keyOf, type ObjectName } from "../kube/objects.ts";
@@ -43,14 +44,14 @@ export class Manager {
   readonly #elections: Election[];
   readonly #leaseClient: KubeClient;
   #working = false;
-  /** False from a break in any watch until all is listed again, and every older reconcile has ended. */
+  /** False from a break in any watch until all is listed again. */
   #trusted = false;
-  #drained: Promise<unknown> = Promise.resolve();
 
   constructor(options: ManagerOptions) {
     const { kubeconfig, log, leadership, clock = systemClock, syncPeriodMs, watchFilter } = options;
     const fence = (): void => {
-      if (!this.#working || !this.#trusted || !this.#elections.every(({ leading }) => leading)) {
+      const isCurrent = this.#trusted && !currentFlow.getStore()?.isOutdated?.();
+      if (!this.#working || !isCurrent || !this.#elections.every(({ leading }) => leading)) {
         throw new FencedError();
       }
     };
@@ -167,14 +168,12 @@ export class Manager {
     const { cache, log } = this.runtime;
     if (this.#trusted && !cache.current) {
       this.#trusted = false;
-      this.#drained = Promise.all(this.#queues.map((queue) => queue.suspend()));
+      for (const queue of this.#queues) queue.suspend();
       log.info("a watch has broken; no work is done until its kind is listed again");
-    }
-    void this.#drained.then(() => {
-      if (this.#trusted || !this.#working || !cache.current) return;
+    } else if (!this.#trusted && this.#working && cache.current) {
       this.#trusted = true;
       for (const queue of this.#queues) queue.start();
-    });
+    }
   }
 
   get #queues(): WorkQueue[] {

@@ -34,6 +34,8 @@ export class WorkQueue {
   readonly #again = new Map<string, Priority>();
   /** Keys that an event has added since their last run began, and not just the clock. */
   readonly #news = new Set<string>();
+  /** Keys whose run began before a `suspend`. */
+  readonly #outdated = new Set<string>();
   readonly #timetable: Timetable<Priority>;
   #state: "new" | "started" | "stopped" = "new";
   /** What has been done in this turn of the event loop. */
@@ -80,11 +82,13 @@ export class WorkQueue {
     this.#dispatch();
   }
 
-  /** Starts nothing until the next `start`, and then repeats the running work, whose end it awaits. */
-  async suspend(): Promise<void> {
+  /** Starts nothing until the next `start`. The running work is outdated, and will be repeated. */
+  suspend(): void {
     if (this.#state === "started") this.#state = "new";
-    for (const key of this.#running.keys()) this.add(key);
-    await Promise.all(this.#running.values());
+    for (const key of this.#running.keys()) {
+      this.#outdated.add(key);
+      this.add(key);
+    }
   }
 
   /** Starts nothing more, and resolves when the running work has ended. */
@@ -174,7 +178,8 @@ export class WorkQueue {
     if (isNews) lane.news++;
     // News that comes while the key runs has to wait for this run.
     const isUrgent = (): boolean => !this.#isCrowded(lane) && (isNews || this.#news.has(key));
-    const flow = { priority, peers: lane.ready[priority], isUrgent };
+    const isOutdated = (): boolean => this.#outdated.has(key);
+    const flow = { priority, peers: lane.ready[priority], isUrgent, isOutdated };
     const run = Promise.resolve().then(() => currentFlow.run(flow, this.work, key, priority));
     const finished = run.finally(() => {
       lane.running[priority]--;
@@ -186,6 +191,7 @@ export class WorkQueue {
 
   #finish(key: string): void {
     this.#running.delete(key);
+    this.#outdated.delete(key);
     const again = this.#again.get(key);
     this.#again.delete(key);
     if (again) this.#enqueue(key, again);

@@ -37,11 +37,11 @@ test("lanes share four requests in turn, hold up nothing urgent, and lose a turn
 
   "aaaaaaaaaabbx".split("").forEach(request);
   expect(await after(0)).toBe("xaaaa");
-  for (const fail of failures.splice(0, 2)) fail();
+  for (const fail of failures.splice(1, 2)) fail();
   expect(await after(100)).toBe("xaaaaab");
   expect(await after(400)).toBe("xaaaaababaa");
   // These have passed their turns on already.
-  for (const fail of failures.splice(0, 2)) fail();
+  for (const fail of failures.splice(1, 2)) fail();
   expect(await after(50)).toBe("xaaaaababaa");
 
   request("y");

@@ -1,9 +1,13 @@
 import { expect, test } from "vitest";
+import { machines } from "../../../src/capi/core.ts";
 import { fakeWorld } from "../../support/fake-world.ts";
 import { MINUTE, type World } from "../../support/world.ts";
 
-const linesOf = (world: World, name: string) =>
-  world.logs.map((line) => JSON.parse(line)).filter((line) => line.name === name);
+const linesOf = (world: World, name: string, from = 0) =>
+  world.logs
+    .slice(from)
+    .map((line) => JSON.parse(line))
+    .filter((line) => line.name === name);
 
 test("promise 6: a reconcile of a stale copy launches nothing", async () => {
   const { world, cloud, fakeMachine } = await fakeWorld();
@@ -56,4 +60,29 @@ test("a reconcile that outlives its deadline is reported, runs no further step, 
   await world.untilReady(fakeMachine, "m");
   const launches = linesOf(world, "m").filter(({ msg }) => msg.startsWith("launch m"));
   expect(launches.map(({ reconcileID }) => reconcileID === overdue)).toEqual([false]);
+});
+
+test("after a broken watch, a reconcile that hangs holds up no other, and writes nothing when it wakes", async () => {
+  const { world, cloud, fakeMachine } = await fakeWorld();
+  let wake: (() => void) | undefined;
+  cloud.onRead = (subject) =>
+    subject === "hangs" && !wake && new Promise<void>((resolve) => (wake = resolve));
+  await world.addMachine("hangs", {});
+  const quiet = world.quiet();
+  await expect.poll(() => wake, { timeout: MINUTE }).toBeDefined();
+
+  world.manager.runtime.cache.invalidate();
+  await world.addMachine("healthy", {});
+  // The stand-in for Cluster API acts only while the manager rests.
+  const { apiVersion, kind, metadata } = await world.get(machines, "healthy");
+  const ownerReferences = [{ apiVersion, kind, name: "healthy", uid: metadata.uid }];
+  await world.patch(fakeMachine, "healthy", { metadata: { ownerReferences } });
+  await expect.poll(() => [...cloud.instances.keys()], { timeout: MINUTE }).toEqual(["healthy"]);
+
+  const from = world.logs.length;
+  wake!();
+  await quiet;
+  const [first] = linesOf(world, "hangs", from);
+  expect(first).toMatchObject({ msg: "reconciled", outcome: "failed" });
+  await world.untilReady(fakeMachine, "hangs");
 });
