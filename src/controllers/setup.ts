@@ -27,7 +27,10 @@ export async function controllersFor(
   if (provider.pool) controllers.push(poolController(deps, provider.pool));
   if (provider.machineTemplate)
     controllers.push(templateController(deps, provider.machineTemplate));
-  const queues = [...controllers.map(({ queue }) => queue), ...(cloud.attach?.(machines) ?? [])];
+  const queues = [
+    ...controllers.flatMap(({ queues }) => queues),
+    ...(cloud.attach?.(machines) ?? []),
+  ];
   if (provider.credentials) queues.push(new CredentialGuard(deps).queue);
   if (lock) queues.push(lock.queue);
   return { queues, close: () => cloud.close() };

@@ -2,7 +2,7 @@ import { currentFlow, FairLine } from "./flow.ts";
 import { urgentWorkIsUnderWay } from "./time-slice.ts";
 
 const REQUESTS_AT_ONCE = 4;
-const REQUESTS_BESIDE_URGENT = 2;
+const REQUESTS_BESIDE_URGENT = 4;
 /** A request that hangs, as on a webhook that is down, must not hold up the others. */
 const LONGEST_TURN_MS = 500;
 

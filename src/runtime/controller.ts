@@ -8,12 +8,13 @@ import { timeSlice } from "../kube/time-slice.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { type Condition, conditionFor, conditionOf, type ConditionUpdate } from "./conditions.ts";
 import { logCloudErrors, type Logger } from "./log.ts";
-import { PollTracker } from "./poll.ts";
+import { type Poll, PollTracker } from "./poll.ts";
 import { WorkQueue } from "./queue.ts";
 import { ReconcileContext } from "./reconcile-context.ts";
 import { type ReconcileEnd, type Reconciler, runReconciler } from "./reconciler.ts";
 import { messageOf } from "./redact.ts";
 import { BackoffTracker, nextRequeue } from "./requeue.ts";
+import { RestingObjects } from "./resting-objects.ts";
 import { failed, mostSevere, progressed, ReconcileError, type Result } from "./result.ts";
 import { FencedError, isInShard, type Runtime } from "./runtime.ts";
 
@@ -98,6 +99,7 @@ async function report<Spec>(
 /** Reconciles every object of one kind: when it changes, and when its last result says. */
 export class Controller<Spec = unknown> {
   readonly queue: WorkQueue;
+  readonly #resting: RestingObjects;
   readonly #informer: Informer<CustomObject<Spec>>;
   readonly #histories = new Map<string, { backoff: BackoffTracker; polls: PollTracker }>();
 
@@ -107,18 +109,30 @@ export class Controller<Spec = unknown> {
     defaultWorkers: number,
   ) {
     this.#informer = runtime.cache.of(reconciler.kind);
+    const workers = runtime.workers[reconciler.kind.kind] ?? defaultWorkers;
+    const laneOf = (key: string): string => this.#classify(key, "laneOf") ?? "";
     this.queue = new WorkQueue(
       (key, priority) => this.#work(key, priority),
-      runtime.workers[reconciler.kind.kind] ?? defaultWorkers,
+      workers,
       runtime.clock,
-      (key) => this.#classify(key, "laneOf") ?? "",
+      laneOf,
       (key) => this.#classify(key, "groupOf") ?? key,
     );
+    this.#resting = new RestingObjects(runtime.clock, workers, {
+      laneOf,
+      viewerOf: (key, poll) => this.#viewerOf(key, poll),
+      wake: (key) => this.queue.add(key, "resync"),
+    });
     this.#informer.subscribe(({ key, after, source }) => {
       if (source === "own-write") return;
       this.queue.add(key, source === "first-list" && looksSettled(after!) ? "resync" : "change");
     });
     runtime.metrics.onScrape(() => this.#sample());
+  }
+
+  /** For the manager to run. A kind whose objects never rest needs only `queue`. */
+  get queues(): WorkQueue[] {
+    return [this.queue, this.#resting.queue];
   }
 
   /** Wakes the objects named by `keysOf` when the `relevant` part of another object changes. */
@@ -146,7 +160,15 @@ export class Controller<Spec = unknown> {
     }
   }
 
+  /** It throws for an object that has left the cache. */
+  async #viewerOf(key: string, poll: Poll): Promise<(key: string) => Promise<string>> {
+    const ctx = new ReconcileContext(this.runtime, this.#informer, this.#informer.get(key)!, poll);
+    const viewOf = await this.reconciler.viewerOf!(ctx);
+    return (each) => viewOf(this.#informer.get(each)!);
+  }
+
   async #work(key: string, priority: Priority): Promise<void> {
+    this.#resting.delete(key);
     await timeSlice();
     const object = this.#informer.get(key);
     if (!object || !isInShard(this.runtime, object)) {
@@ -178,7 +200,11 @@ export class Controller<Spec = unknown> {
     const requeue = nextRequeue(results, backoff, { now, syncPeriodMs });
     backoff.record(results);
     polls.end(results, requeue, now);
-    if (requeue) this.queue.addAfter(key, requeue.delayMs, requeue.priority);
+    if (ctx.rest && requeue?.pollMs && now + requeue.delayMs < polls.briefUntil) {
+      this.#resting.add(key, ctx.rest, requeue.pollMs, polls.briefUntil);
+    } else if (requeue) {
+      this.queue.addAfter(key, requeue.delayMs, requeue.priority);
+    }
     ctx.log.debug({ outcome, seconds, requeueAfterMs: requeue?.delayMs }, "reconciled");
     // One that is overdue keeps its worker, so that it has no twin and a drain waits for it.
     await running.catch(() => undefined);

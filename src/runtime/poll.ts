@@ -19,6 +19,10 @@ function leavesNothingToDo(result: Result): boolean {
   return result.kind === "settled" || (result.kind === "waiting" && result.recheckMs === Infinity);
 }
 
+export function lastTickOf(periodMs: number, now: number): number {
+  return now - (now % periodMs);
+}
+
 /** Tells, for one object, which of its reconciles are polls. */
 export class PollTracker {
   #next: Poll | undefined;
@@ -26,12 +30,17 @@ export class PollTracker {
 
   constructor(private readonly syncPeriodMs: number) {}
 
+  /** The polls that come before this time are brief. */
+  get briefUntil(): number {
+    return this.#next?.isBrief ? this.#checkedAt + this.syncPeriodMs : -Infinity;
+  }
+
   /** Call it as a reconcile begins. */
   begin(priority: Priority, now: number): Poll | undefined {
     const due = priority === "resync" ? this.#next : undefined;
-    const isBrief = due?.isBrief === true && now < this.#checkedAt + this.syncPeriodMs;
+    const isBrief = due !== undefined && now < this.briefUntil;
     if (!isBrief) this.#checkedAt = now;
-    return due && { ...due, dueAt: Math.max(due.dueAt, now - due.periodMs), isBrief };
+    return due && { ...due, dueAt: Math.max(due.dueAt, lastTickOf(due.periodMs, now)), isBrief };
   }
 
   end(results: readonly Result[], requeue: Requeue | undefined, now: number): void {

@@ -13,6 +13,7 @@ import {
 import type { EventInput } from "./events.ts";
 import type { Logger } from "./log.ts";
 import type { Poll } from "./poll.ts";
+import type { Rest } from "./resting-objects.ts";
 import type { Result } from "./result.ts";
 import { FencedError, isInShard, type Runtime } from "./runtime.ts";
 
@@ -60,6 +61,8 @@ export async function patchObject<T extends KubeObject>(
 export class ReconcileContext<Spec = unknown> {
   /** Results of parts that have a condition of their own, by its type. */
   readonly conditionResults = new Map<string, Result>();
+  /** Set by a reconcile whose brief polls need not run while this view stays the same. */
+  rest?: Rest;
   readonly #updates = new Map<string, ConditionUpdate>();
   readonly #status: Record<string, unknown> = {};
   readonly #requeues: Result[] = [];

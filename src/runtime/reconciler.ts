@@ -21,6 +21,8 @@ export interface Reconciler<Spec = unknown> {
   /** Fields of status that follow from the result that Ready shows. */
   statusOf?(ready: Result): Record<string, unknown>;
   reconcile(ctx: ReconcileContext<Spec>): Promise<ReconcileEnd>;
+  /** With `ReconcileContext.rest`: gives the present view of any object that rests in the group of this one. */
+  viewerOf?(ctx: ReconcileContext<Spec>): Promise<(object: CustomObject<Spec>) => Promise<string>>;
 }
 
 /** The one place where pause is honoured. */

@@ -2,7 +2,7 @@ import { type Member, type Observation, refuse, tolerating } from "#provider-sdk
 import type { Write } from "../client/operations.ts";
 import { type GroupHealth, linksTo, pathOf, type Ref, refOf } from "../client/resources.ts";
 import { type Outages, requireZones } from "../client/zones.ts";
-import { type ClusterContext, readZones, RECENT_MS } from "../context.ts";
+import { type ClusterContext, readZones, RECENT_MS, zonesOfCluster } from "../context.ts";
 import { isAnothers } from "../ownership/owner.ts";
 import { providerIdOf, vmRefOf } from "../services/compute/vm.ts";
 import { groupIn, loadBalancersOf } from "../services/names/load-balancer.ts";
@@ -10,6 +10,9 @@ import { groupIn, loadBalancersOf } from "../services/names/load-balancer.ts";
 /** A zone outside the failure domains has no group; a group that drifted out has no health. */
 const NO_GROUP = /^notFound$/;
 const NOT_A_BACKEND = /^(notFound|invalid)$/;
+
+/** Nothing is launched outside the failure domains, so a zone there that has no member gets none. */
+const UNUSED_ZONE_MAX_AGE_MS = 10 * 60_000;
 
 async function readGroup(ctx: ClusterContext, group: Ref): Promise<Member[]> {
   const { compute } = ctx.gce;
@@ -46,9 +49,13 @@ export async function observeMembers(
 ): Promise<Observation<Member[], "member" | "absent">> {
   const operations = ctx.gce.operationsOf(`member ${providerID}`);
   await operations.refresh();
-  const { values, outages } = await readZones(ctx, (zone) => {
+  const inUse = providerID && [vmRefOf(providerID).zone, ...(await zonesOfCluster(ctx))];
+  const { values, outages } = await readZones(ctx, async (zone) => {
     const group = groupIn(ctx, zone);
-    return ctx.gce.shared(group, "members", () => readGroup(ctx, group)).get(RECENT_MS);
+    const read = ctx.gce.shared(group, "members", () => readGroup(ctx, group));
+    const isUnused =
+      inUse && !inUse.includes(zone) && (await read.get(UNUSED_ZONE_MAX_AGE_MS)).length === 0;
+    return isUnused ? [] : read.get(RECENT_MS);
   });
   requireZones(
     outages,

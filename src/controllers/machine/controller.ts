@@ -9,6 +9,7 @@ import { type InfraController, keysReferredTo, watchSurroundings } from "../shar
 import { reconcileDelete } from "./delete.ts";
 import { deletePoolMember, reconcilePoolMember } from "./pool-member.ts";
 import { reconcileNormal } from "./reconcile.ts";
+import { viewerOf } from "./rest.ts";
 
 // Many, because reconciles that run side by side share their calls to the cloud.
 const WORKERS = 64;
@@ -23,6 +24,7 @@ export function machineReconciler(deps: Dependencies): InfraReconciler {
       const reconcile = poolLabelOf(scope.ctx.object) ? reconcilePoolMember : reconcileNormal;
       return reconcile(scope, machineOf(scope.ctx.object));
     },
+    viewerOf,
     reconcileDelete(scope) {
       const reconcile = poolLabelOf(scope.ctx.object) ? deletePoolMember : reconcileDelete;
       return reconcile(scope, machineOf(scope.ctx.object));

@@ -34,6 +34,11 @@ export class Membership {
     private machine: Machine,
   ) {}
 
+  /** It has yet to pass its gate. */
+  get isUnproven(): boolean {
+    return !annotationOf(this.scope.ctx.object, "keelson.dev/joined");
+  }
+
   /** Needs no cloud, and so comes first: no outage there can leave a Machine stuck on our hook. */
   async releaseHookIfPointless(): Promise<void> {
     const { scope, machine } = this;
@@ -62,8 +67,7 @@ export class Membership {
   async reconcile(drivers: Drivers, providerID: string): Promise<Result | undefined> {
     const { scope, machine } = this;
     // No cloud lists the members of many load balancers at once, so a resync looks for their drift.
-    if (scope.ctx.poll?.isBrief && annotationOf(scope.ctx.object, "keelson.dev/joined"))
-      return undefined;
+    if (scope.ctx.poll?.isBrief && !this.isUnproven) return undefined;
     const loadBalancer = await drivers.loadBalancer?.(providerID);
     if (!loadBalancer) return undefined;
     scope.reportMissingPermissions(loadBalancer);
@@ -102,7 +106,7 @@ export class Membership {
     await Promise.allSettled(marks);
     await Promise.all(marks);
     const result = await become("member");
-    const vouchedFor = gate !== "None" && annotationOf(ctx.object, "keelson.dev/joined");
+    const vouchedFor = gate !== "None" && !this.isUnproven;
     if (result.kind !== "settled" || vouchedFor) return result;
     const message = describeUnproven(gate, machine);
     ctx.setCondition({ ...conditionFor(BALANCER_MEMBER, result), message });

@@ -1,4 +1,4 @@
-import { isControlPlane, type Machine } from "../../capi/core.ts";
+import { type Infra, isControlPlane, type Machine } from "../../capi/core.ts";
 import { pendingCreatesOf } from "../../provider-sdk/pending-creates.ts";
 import {
   type DesiredMachine,
@@ -8,7 +8,7 @@ import {
   type MachineScope,
   type Observation,
 } from "../../provider-sdk/provider.ts";
-import type { Scope } from "../shared/scope.ts";
+import { type Scope, subjectOf } from "../shared/scope.ts";
 
 export interface ObservedMachine {
   observation: Observation<Instance | "absent", DesiredMachine>;
@@ -17,9 +17,13 @@ export interface ObservedMachine {
   providerID: string | undefined;
 }
 
-/** What the provider is told of a machine. */
-export function machineScopeOf(scope: Scope, machine: Machine | undefined): MachineScope {
-  const object = scope.subject;
+/** What the provider is told of a machine: that of the scope, unless another is given. */
+export function machineScopeOf(
+  { kind, ctx }: Scope,
+  machine: Machine | undefined,
+  infra: Infra = ctx.object,
+): MachineScope {
+  const object = subjectOf(kind, infra);
   return {
     object,
     name: (machine ?? object).metadata.name,

@@ -3,7 +3,7 @@ import { isDeleting } from "../../kube/objects.ts";
 import type { Drivers, Instance } from "../../provider-sdk/provider.ts";
 import { attempt, mostSevere, type Result, settled, waiting } from "../../runtime/result.ts";
 import { connect } from "../shared/connect.ts";
-import { reportOutboundAccess } from "../shared/outbound-access.ts";
+import { checkOutboundAccess, reportOutboundAccess } from "../shared/outbound-access.ts";
 import { POLL_MS, type Scope } from "../shared/scope.ts";
 import { MachineBootstrap } from "./bootstrap-data.ts";
 import { launch } from "./launch.ts";
@@ -11,6 +11,7 @@ import { BALANCER_MEMBER, Membership } from "./load-balancer-membership.ts";
 import { reportMachineJoin } from "./node-joined.ts";
 import { machineScopeOf, observeMachine } from "./observe.ts";
 import { drainIfReclaimed } from "./reclaim.ts";
+import { restOf } from "./rest.ts";
 import { healthOf, healthOfUnseen, setInstanceStatus } from "./status.ts";
 
 export async function reconcileNormal(scope: Scope, machine: Machine | undefined): Promise<Result> {
@@ -53,7 +54,13 @@ export async function reconcileNormal(scope: Scope, machine: Machine | undefined
   const booted = bootstrap.joined || (gone && instance !== undefined);
   const steps = await observation.plan(booted ? "booted" : "booting");
   const { result } = await scope.execute(drivers, observation, steps);
-  await reportOutboundAccess(scope, observation);
+  const outboundAccess = await checkOutboundAccess(scope, observation);
+  await reportOutboundAccess(scope, outboundAccess);
+  // Any other has more to ask at a poll: about its token, its load balancer or a reclaim.
+  const isPlain =
+    bootstrap.joined && !membership?.isUnproven && instance && !instance.interruptible;
+  if (isPlain && steps.length === 0)
+    ctx.rest = restOf(scope, { observation, steps, outboundAccess });
   ctx.requeueFor(health, settled(gone ? undefined : POLL_MS));
   // Routine upkeep, such as a new tag, does not make a running machine unready.
   return result.kind === "stalled" ? mostSevere([health, result]) : health;

@@ -3,7 +3,7 @@ import { type DesiredPool, type ObservedPool, ROLLOUT } from "../../provider-sdk
 import { annotationOf } from "../../runtime/annotations.ts";
 import { patchObject } from "../../runtime/reconcile-context.ts";
 import { attempt, type Result, settled, type Unsettled, waiting } from "../../runtime/result.ts";
-import { reportOutboundAccess } from "../shared/outbound-access.ts";
+import { checkOutboundAccess, reportOutboundAccess } from "../shared/outbound-access.ts";
 import { POLL_MS, type Scope } from "../shared/scope.ts";
 import { inspectPoolData, type PoolData, readPoolData } from "./bootstrap-data.ts";
 import { planDepartures } from "./departures.ts";
@@ -33,7 +33,7 @@ export async function reconcileNormal(
   const found = { ...(await observing), reading };
   const { group } = found.observation.observed;
   scope.ctx.requeueFor(settled(POLL_MS));
-  await reportOutboundAccess(scope, found.observation);
+  await reportOutboundAccess(scope, await checkOutboundAccess(scope, found.observation));
   const machines = new PoolMachines(scope);
   scope.ctx.setStatus({ infrastructureMachineKind: machines.kind });
   if (group) {

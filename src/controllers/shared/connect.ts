@@ -5,7 +5,6 @@ import { isDeleting } from "../../kube/objects.ts";
 import type { Drivers } from "../../provider-sdk/provider.ts";
 import { annotationOf } from "../../runtime/annotations.ts";
 import { ReconcileError, refuse, waiting } from "../../runtime/result.ts";
-import { BuiltWith } from "./built-with.ts";
 import {
   asksForRecovery,
   checkExternalId,
@@ -15,7 +14,7 @@ import {
   confirmId,
   decideId,
 } from "./ownership.ts";
-import { type Scope, withoutStatus } from "./scope.ts";
+import { type Scope, subjectOf } from "./scope.ts";
 
 /** For machines and pools. Each reconcile of their cluster renews the read. */
 const TAGS_MAX_AGE_MS = 5 * 60_000;
@@ -94,7 +93,7 @@ function open(
     );
   }
   const apiServerPort = cluster?.spec?.clusterNetwork?.apiServerPort;
-  const object = withoutStatus(BuiltWith.of(provider.cluster, infraCluster).asBuilt);
+  const object = subjectOf(provider.cluster, infraCluster);
   const controlPlane = controlPlaneTraitsOf(cluster);
   return cloud.connect({
     object,

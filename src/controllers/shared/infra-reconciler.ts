@@ -21,6 +21,7 @@ export interface InfraPhases {
   reconcileNormal(scope: Scope): Promise<Result>;
   /** A kind without it has no finalizer. */
   reconcileDelete?(scope: Scope): Promise<Result>;
+  viewerOf?(scope: Scope): Promise<(object: Infra) => Promise<string>>;
 }
 
 export function infraReconciler(
@@ -77,6 +78,7 @@ export function infraReconciler(
         ? `the Cluster has annotation keelson.dev/handed-back`
         : pauseReasonOf(ctx.object, cluster);
     },
+    viewerOf: phases.viewerOf && ((ctx) => phases.viewerOf!(scopeOf(ctx))),
     reconcile: (ctx) =>
       deps.shardCache?.whileCached(ctx.object, () => reconcile(ctx)) ?? reconcile(ctx),
   };

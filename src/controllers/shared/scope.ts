@@ -68,9 +68,8 @@ export class Scope {
     return BuiltWith.of(this.kind, this.ctx.object);
   }
 
-  /** The object as a provider sees it. */
   get subject(): Subject<Infra["spec"]> {
-    return withoutStatus(this.builtWith.asBuilt);
+    return subjectOf(this.kind, this.ctx.object);
   }
 
   /** Without our finalizer, nothing has been made for the object. */
@@ -183,4 +182,9 @@ export class Scope {
 /** Status is output and never input, so no provider is given it. */
 export function withoutStatus({ status: _, ...subject }: Infra): Subject<Infra["spec"]> {
   return subject;
+}
+
+/** The object as a provider sees it. */
+export function subjectOf(kind: Kind, object: Infra): Subject<Infra["spec"]> {
+  return withoutStatus(BuiltWith.of(kind, object).asBuilt);
 }

@@ -35,11 +35,14 @@ describe.each(CLOUDS)("on $name", ({ start }) => {
     await addClusters(cloud, 12);
     await (await world.start({ syncPeriodMs: SYNC_PERIOD })).advance(POLL_MS);
 
-    const before = cloud.calls().length;
+    const [before, linesBefore] = [cloud.calls().length, world.logs.length];
     await world.advance(2 * POLL_MS);
     const idle = cloud.calls().slice(before);
     await annotate(`90 idle seconds made ${idle.length} calls`);
     expect(idle.length, idle.join()).toBeLessThanOrEqual(8);
+    expect(world.logs.slice(linesBefore).join(), "no machine is reconciled").not.toContain(
+      `"kind":"${machine.kind}"`,
+    );
 
     const { spec } = await world.get(machine, "c3-first");
     await cloud.terminate(spec.providerID.split("/").at(-1));

@@ -1,0 +1,96 @@
+import type { Clock } from "../kube/clock.ts";
+import { timeSlice } from "../kube/time-slice.ts";
+import { lastTickOf, type Poll } from "./poll.ts";
+import { WorkQueue } from "./queue.ts";
+
+/** What a reconcile that found nothing to do has seen. */
+export interface Rest {
+  /** Objects of one group are looked at together. */
+  group: string;
+  /** All that its brief poll would be decided from. */
+  view: string;
+}
+
+interface Group {
+  periodMs: number;
+  /** By key. `until` is when a full check is due. */
+  members: Map<string, { view: string; until: number }>;
+}
+
+/** Gives the present view of any object in the group of `key`. */
+type Viewer = (key: string, poll: Poll) => Promise<(key: string) => Promise<string>>;
+
+/** Takes the brief polls of a group in one go, and wakes only the objects whose view has changed. */
+export class RestingObjects {
+  readonly queue: WorkQueue;
+  readonly #groups = new Map<string, Group>();
+  readonly #groupOf = new Map<string, string>();
+
+  constructor(
+    private readonly clock: Clock,
+    workers: number,
+    private readonly objects: {
+      laneOf(key: string): string;
+      viewerOf: Viewer;
+      wake(key: string): void;
+    },
+  ) {
+    const laneOf = (name: string): string => {
+      const [key] = this.#groups.get(name)?.members.keys() ?? [];
+      return key === undefined ? "" : objects.laneOf(key);
+    };
+    this.queue = new WorkQueue((name) => this.#poll(name), workers, clock, laneOf);
+  }
+
+  add(key: string, { group: name, view }: Rest, periodMs: number, until: number): void {
+    const group = this.#groups.get(name) ?? { periodMs, members: new Map() };
+    group.members.set(key, { view, until });
+    this.#groups.set(name, group);
+    this.#groupOf.set(key, name);
+    this.#pollAtNextTick(name);
+  }
+
+  delete(key: string): void {
+    const name = this.#groupOf.get(key);
+    if (name === undefined) return;
+    const { members } = this.#groups.get(name)!;
+    this.#groupOf.delete(key);
+    members.delete(key);
+    if (members.size === 0) this.#groups.delete(name);
+  }
+
+  async #poll(name: string): Promise<void> {
+    const group = this.#groups.get(name);
+    if (!group) return;
+    const { periodMs, members } = group;
+    const now = this.clock.now();
+    const poll = { dueAt: lastTickOf(periodMs, now), periodMs, isBrief: true };
+    const unchecked = new Map([...members].filter(([, { until }]) => now < until));
+    for (const key of members.keys()) if (!unchecked.has(key)) this.#wake(key);
+    try {
+      let viewOf: Awaited<ReturnType<Viewer>> | undefined;
+      for (const [key, rest] of unchecked) {
+        const stillRests = (): boolean => members.get(key) === rest;
+        await timeSlice();
+        if (!stillRests()) continue;
+        viewOf ??= await this.objects.viewerOf(key, poll);
+        if ((await viewOf(key)) !== rest.view && stillRests()) this.#wake(key);
+        unchecked.delete(key);
+      }
+    } catch {
+      // Their own reconciles meet the error again, and report it.
+      for (const key of unchecked.keys()) if (members.has(key)) this.#wake(key);
+    }
+    this.#pollAtNextTick(name);
+  }
+
+  #wake(key: string): void {
+    this.delete(key);
+    this.objects.wake(key);
+  }
+
+  #pollAtNextTick(name: string): void {
+    const periodMs = this.#groups.get(name)?.periodMs;
+    if (periodMs) this.queue.addAfter(name, periodMs - (this.clock.now() % periodMs), "resync");
+  }
+}
