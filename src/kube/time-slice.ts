@@ -12,10 +12,6 @@ const urgent: (() => void)[] = [];
 let isServing = false;
 let urgentAt = -Infinity;
 
-export function urgentWorkIsUnderWay(): boolean {
-  return performance.now() - urgentAt < URGENT_ANSWER_MS;
-}
-
 /** Resolves when the code that it wakes has run up to its next real wait. */
 function serve(wake: () => void): Promise<void> {
   wake();
@@ -29,7 +25,8 @@ async function serveSlice(): Promise<void> {
   if (!patient.isEmpty) await serve(wakePatient);
   const urgentUntil = performance.now() + SLICE_MS;
   while (urgent.length > 0 && performance.now() < urgentUntil) await serve(urgent.shift()!);
-  const until = startedAt + (urgentWorkIsUnderWay() ? SLICE_BESIDE_URGENT_MS : SLICE_MS);
+  const isBesideUrgent = performance.now() - urgentAt < URGENT_ANSWER_MS;
+  const until = startedAt + (isBesideUrgent ? SLICE_BESIDE_URGENT_MS : SLICE_MS);
   while (!patient.isEmpty && performance.now() < until) await serve(wakePatient);
   isServing = urgent.length > 0 || !patient.isEmpty;
   if (isServing) setImmediate(() => void serveSlice());
