@@ -46,6 +46,10 @@ export class FairLine {
   #length = 0;
   #turnsSinceSearch = 0;
 
+  get length(): number {
+    return this.#length;
+  }
+
   get isEmpty(): boolean {
     return this.#length === 0;
   }

@@ -5,31 +5,40 @@ const SLICE_MS = 10;
 const SLICE_BESIDE_URGENT_MS = 2;
 /** An urgent flow that waits longer for an answer may be waiting for a cloud that gives none. */
 const URGENT_ANSWER_MS = 200;
+/** A turn costs the same however many wait. */
+const MOST_WAKES_PER_TURN = 64;
 
 /** These belong to the process's one event loop. */
 const patient = new FairLine();
 const urgent: (() => void)[] = [];
-let isServing = false;
+let callbacks = 0;
 let urgentAt = -Infinity;
+let slice: { startedAt: number; urgentUntil?: number } | undefined;
 
-/** Resolves when the code that it wakes has run up to its next real wait. */
-function serve(wake: () => void): Promise<void> {
-  wake();
-  return new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
+/** One callback for each wake, since all that a waiter goes on to do runs before the next callback. */
+function scheduleWake(): void {
+  if (callbacks >= Math.min(MOST_WAKES_PER_TURN, patient.length + urgent.length)) return;
+  callbacks++;
+  setImmediate(() => {
+    callbacks--;
+    wakeIfTimeIsLeft(performance.now());
+    scheduleWake();
+  });
 }
 
-async function serveSlice(): Promise<void> {
-  const startedAt = performance.now();
-  const wakePatient = (): void => patient.wakeNext();
-  // Each slice begins with one that is not urgent, so that those never starve.
-  if (!patient.isEmpty) await serve(wakePatient);
-  const urgentUntil = performance.now() + SLICE_MS;
-  while (urgent.length > 0 && performance.now() < urgentUntil) await serve(urgent.shift()!);
-  const isBesideUrgent = performance.now() - urgentAt < URGENT_ANSWER_MS;
-  const until = startedAt + (isBesideUrgent ? SLICE_BESIDE_URGENT_MS : SLICE_MS);
-  while (!patient.isEmpty && performance.now() < until) await serve(wakePatient);
-  isServing = urgent.length > 0 || !patient.isEmpty;
-  if (isServing) setImmediate(() => void serveSlice());
+function wakeIfTimeIsLeft(now: number): void {
+  if (!slice) {
+    slice = { startedAt: now };
+    setImmediate(() => (slice = undefined));
+    // Each slice begins with one that is not urgent, so that those never starve.
+    if (!patient.isEmpty) return patient.wakeNext();
+  }
+  if (urgent.length > 0) {
+    if (now < (slice.urgentUntil ??= now + SLICE_MS)) urgent.shift()!();
+    return;
+  }
+  const sliceMs = now - urgentAt < URGENT_ANSWER_MS ? SLICE_BESIDE_URGENT_MS : SLICE_MS;
+  if (now < slice.startedAt + sliceMs) patient.wakeNext();
 }
 
 /**
@@ -37,10 +46,10 @@ async function serveSlice(): Promise<void> {
  * reconciles would otherwise run without a break, and hold up the Lease, the probes and every change.
  */
 export function timeSlice(): Promise<void> {
-  if (!isServing) setImmediate(() => void serveSlice());
-  isServing = true;
   const flow = currentFlow.getStore();
-  if (flow && !flow.isUrgent()) return patient.join(flow);
-  if (flow) urgentAt = performance.now();
-  return new Promise((wake) => urgent.push(wake));
+  const isPatient = flow && !flow.isUrgent();
+  if (flow && !isPatient) urgentAt = performance.now();
+  const turn = isPatient ? patient.join(flow) : new Promise<void>((wake) => urgent.push(wake));
+  scheduleWake();
+  return turn;
 }

@@ -54,3 +54,16 @@ test("a turn in a long line asks few of the waiters, and still finds one that ha
   await turn();
   expect(woken).toContain(999);
 });
+
+test("a slice counts what a waiter goes on to do over many ticks, as when it reads a stream", async () => {
+  const done: number[] = [];
+  const waiters = Array.from({ length: 20 }, async (_, waiter) => {
+    await timeSlice();
+    for (let tick = 0; tick < 30; tick++) await new Promise((next) => process.nextTick(next));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+    done.push(waiter);
+  });
+  await turn();
+  expect(done.length).toBeLessThanOrEqual(3);
+  await Promise.all(waiters);
+});
