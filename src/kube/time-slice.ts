@@ -15,6 +15,10 @@ let callbacks = 0;
 let urgentAt = -Infinity;
 let slice: { startedAt: number; urgentUntil?: number } | undefined;
 
+export function urgentWorkIsUnderWay(): boolean {
+  return performance.now() - urgentAt < URGENT_ANSWER_MS;
+}
+
 /** One callback for each wake, since all that a waiter goes on to do runs before the next callback. */
 function scheduleWake(): void {
   if (callbacks >= Math.min(MOST_WAKES_PER_TURN, patient.length + urgent.length)) return;
@@ -37,7 +41,7 @@ function wakeIfTimeIsLeft(now: number): void {
     if (now < (slice.urgentUntil ??= now + SLICE_MS)) urgent.shift()!();
     return;
   }
-  const sliceMs = now - urgentAt < URGENT_ANSWER_MS ? SLICE_BESIDE_URGENT_MS : SLICE_MS;
+  const sliceMs = urgentWorkIsUnderWay() ? SLICE_BESIDE_URGENT_MS : SLICE_MS;
   if (now < slice.startedAt + sliceMs) patient.wakeNext();
 }
 

@@ -1,9 +1,21 @@
 import { Readable } from "node:stream";
 import { setImmediate as turn } from "node:timers/promises";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { CrowdLimit } from "../../src/kube/crowd-limit.ts";
 import { currentFlow } from "../../src/kube/flow.ts";
+import { timeSlice } from "../../src/kube/time-slice.ts";
 import { ReadAllowance, Transport } from "../../src/kube/transport.ts";
+
+const flowOf = (isUrgent: boolean) =>
+  ({ priority: "change", peers: {}, isUrgent: () => isUrgent }) as const;
+
+/** Later than any urgent work of the tests before. */
+const time = { now: 0 };
+beforeEach(() => {
+  time.now = performance.now() + 1000;
+  const now = vi.spyOn(performance, "now").mockImplementation(() => time.now);
+  return () => now.mockRestore();
+});
 
 test("lanes share four requests in turn, hold up nothing urgent, and lose a turn that hangs", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
@@ -24,17 +36,17 @@ test("lanes share four requests in turn, hold up nothing urgent, and lose a turn
   const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms), sent);
 
   "aaaaaaaaaabbx".split("").forEach(request);
-  expect(await after(0)).toBe("aaaax");
-  for (const fail of failures.splice(0, 2)) fail();
-  expect(await after(100)).toBe("aaaaxab");
-  expect(await after(400)).toBe("aaaaxababaa");
+  expect(await after(0)).toBe("xaaaa");
+  for (const fail of failures.splice(1, 2)) fail();
+  expect(await after(100)).toBe("xaaaaab");
+  expect(await after(400)).toBe("xaaaaababaa");
   // These have passed their turns on already.
-  for (const fail of failures.splice(0, 2)) fail();
-  expect(await after(50)).toBe("aaaaxababaa");
+  for (const fail of failures.splice(1, 2)) fail();
+  expect(await after(50)).toBe("xaaaaababaa");
 
   request("y");
   urgent.add("y");
-  expect(await after(450)).toBe("aaaaxababaayaa");
+  expect(await after(450)).toBe("xaaaaababaayaa");
 });
 
 test.for([
@@ -51,9 +63,8 @@ test.for([
       return Readable.from([Buffer.from("{}")]) as any;
     });
     const request = { method: "GET", path: "/", timeoutMs: 1000, allowance } as const;
-    const flow = { priority: "change", peers: {}, isUrgent: () => false } as const;
     const requests = Array.from({ length: 10 }, () =>
-      currentFlow.run(flow, () => transport.json(request)),
+      currentFlow.run(flowOf(false), () => transport.json(request)),
     );
     await turn();
     expect(open).toHaveBeenCalledTimes(count);
@@ -61,3 +72,23 @@ test.for([
     expect(await Promise.all(requests)).toEqual(Array(10).fill({}));
   },
 );
+
+test("while urgent work is under way the others have two requests, and four once it has gone quiet", async () => {
+  const limit = new CrowdLimit();
+  const answers: (() => void)[] = [];
+  const send = () => new Promise<void>((answer) => answers.push(answer));
+  // In the past, where it disturbs no later test.
+  time.now -= 2000;
+  await currentFlow.run(flowOf(true), timeSlice);
+  const requests = Array.from({ length: 5 }, () =>
+    currentFlow.run(flowOf(false), () => limit.inTurn(send)),
+  );
+  await turn();
+  expect(answers).toHaveLength(2);
+  time.now += 200;
+  answers[0]!();
+  await turn();
+  expect(answers).toHaveLength(5);
+  for (const answer of answers) answer();
+  await Promise.all(requests);
+});
