@@ -122,6 +122,9 @@ export class Controller<Spec = unknown> {
       laneOf,
       viewerOf: (key, poll) => this.#viewerOf(key, poll),
       wake: (key) => this.queue.add(key, "resync"),
+      // Alerts compare the failures with all reconciles, of which polls are most.
+      onUnchanged: () =>
+        runtime.metrics.reconciles.inc({ kind: reconciler.kind.kind, outcome: "settled" }),
     });
     this.#informer.subscribe(({ key, after, source }) => {
       if (source === "own-write") return;

@@ -33,6 +33,7 @@ export class RestingObjects {
       laneOf(key: string): string;
       viewerOf: Viewer;
       wake(key: string): void;
+      onUnchanged(): void;
     },
   ) {
     const laneOf = (name: string): string => {
@@ -74,7 +75,8 @@ export class RestingObjects {
         await timeSlice();
         if (!stillRests()) continue;
         viewOf ??= await this.objects.viewerOf(key, poll);
-        if ((await viewOf(key)) !== rest.view && stillRests()) this.#wake(key);
+        if ((await viewOf(key)) === rest.view) this.objects.onUnchanged();
+        else if (stillRests()) this.#wake(key);
         unchecked.delete(key);
       }
     } catch {

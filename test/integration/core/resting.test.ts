@@ -22,18 +22,26 @@ async function restingWorld() {
     const lines = world.logs.slice(from).map((line) => JSON.parse(line));
     return lines
       .filter(({ msg, kind }) => msg === "reconciled" && kind === fakeMachine.kind)
-      .map(({ name }) => name)
+      .map(({ name }): string => name)
       .toSorted();
   };
   return { ...setting, reconciledWithin };
 }
 
 test("machines at rest are read at each poll, and reconciled only at the resync", async () => {
-  const { cloud, reconciledWithin } = await restingWorld();
+  const { world, cloud, reconciledWithin } = await restingWorld();
+  const counted = async () =>
+    Number(
+      /"FakeMachine",outcome="settled"\} (\d+)/.exec(
+        await world.manager.runtime.metrics.render(),
+      )![1],
+    );
+  const before = await counted();
   const reads: string[] = [];
   cloud.onRead = (subject) => reads.push(subject);
   expect(await reconciledWithin(2 * POLL_MS)).toEqual([]);
   expect(reads.toSorted()).toEqual(["a", "a", "b", "b"]);
+  expect(await counted()).toBe(before + 4);
   expect(await reconciledWithin(SYNC_PERIOD_MS)).toEqual(["a", "b"]);
 });
 
