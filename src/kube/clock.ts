@@ -26,6 +26,15 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
+/** Ticks fall on the multiples of their period, and so are the same for everybody. */
+export function lastTickOf(periodMs: number, now: number): number {
+  return now - (now % periodMs);
+}
+
+export function msToNextTick(periodMs: number, now: number): number {
+  return lastTickOf(periodMs, now) + periodMs - now;
+}
+
 /** A time as Kubernetes writes it: RFC 3339, to the second. */
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");

@@ -1,3 +1,4 @@
+import { lastTickOf } from "../kube/clock.ts";
 import type { Priority } from "../kube/flow.ts";
 import type { Requeue } from "./requeue.ts";
 import type { Result } from "./result.ts";
@@ -17,10 +18,6 @@ export interface Poll {
 /** A wait that never ends is only a remark, such as a permission that is missed. */
 function leavesNothingToDo(result: Result): boolean {
   return result.kind === "settled" || (result.kind === "waiting" && result.recheckMs === Infinity);
-}
-
-export function lastTickOf(periodMs: number, now: number): number {
-  return now - (now % periodMs);
 }
 
 /** Tells, for one object, which of its reconciles are polls. */

@@ -1,4 +1,5 @@
 import { backoffMs } from "../kube/backoff.ts";
+import { msToNextTick } from "../kube/clock.ts";
 import type { Priority } from "../kube/flow.ts";
 import type { Result } from "./result.ts";
 
@@ -38,7 +39,7 @@ function requeueAfter(result: Result, repeats: number, now: number): Requeue | u
       const { pollMs } = result;
       if (pollMs === undefined) return undefined;
       // Polls fall on common ticks, so that the objects of one account share one read.
-      return { delayMs: pollMs - (now % pollMs), priority: "resync", pollMs };
+      return { delayMs: msToNextTick(pollMs, now), priority: "resync", pollMs };
     }
     case "progressed":
       return { delayMs: repeats === 0 ? 0 : retryMs(500, repeats), priority: "change" };

@@ -1,6 +1,6 @@
-import type { Clock } from "../kube/clock.ts";
+import { type Clock, lastTickOf, msToNextTick } from "../kube/clock.ts";
 import { timeSlice } from "../kube/time-slice.ts";
-import { lastTickOf, type Poll } from "./poll.ts";
+import type { Poll } from "./poll.ts";
 import { WorkQueue } from "./queue.ts";
 
 /** What a reconcile that found nothing to do has seen. */
@@ -93,6 +93,6 @@ export class RestingObjects {
 
   #pollAtNextTick(name: string): void {
     const periodMs = this.#groups.get(name)?.periodMs;
-    if (periodMs) this.queue.addAfter(name, periodMs - (this.clock.now() % periodMs), "resync");
+    if (periodMs) this.queue.addAfter(name, msToNextTick(periodMs, this.clock.now()), "resync");
   }
 }
