@@ -8,7 +8,7 @@ export { ENDPOINT_PORTS } from "../capi/control-planes.ts";
 export { domainsAsList } from "../capi/failure-domains.ts";
 export { backoffMs } from "../kube/backoff.ts";
 export { KubeClient } from "../kube/client.ts";
-export { type Clock, timestamp } from "../kube/clock.ts";
+export { type Clock, msToNextTick, timestamp } from "../kube/clock.ts";
 export { parseDuration } from "../kube/duration.ts";
 export { outsideAnyFlow } from "../kube/flow.ts";
 export { Informer } from "../kube/informer.ts";

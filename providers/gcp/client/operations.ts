@@ -8,6 +8,7 @@ import {
   hasCode,
   intentOf,
   isChange,
+  msToNextTick,
   type ObjectPatch,
   type Reason,
   refuse,
@@ -44,6 +45,8 @@ export interface Call {
   summary?: string;
   reason?: Reason;
   upkeep?: boolean;
+  /** Nothing but tidying waits for it, so its end is looked for late, and as a rule once. */
+  unhurried?: boolean;
   values?: readonly ValueChange[];
   /** Beside `ref`: the template that it is about, where `values` do not tell. */
   target?: unknown;
@@ -79,7 +82,7 @@ export function remove(ref: Ref, needs?: readonly string[]): Write {
   return { ref, method: "delete", verb: "delete", reason: "Deleting", needs };
 }
 
-interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep"> {
+interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep" | "unhurried"> {
   operation: Resources["operations"];
   summary: string;
   intent: string;
@@ -96,6 +99,14 @@ const VM_DELETION_TICK_MS = 4000;
 const TOLERATED_REPEATS = 4;
 const RETRY = { firstMs: 1000, longestMs: 5 * 60_000 };
 const STALLED_RETRY = { ...RETRY, firstMs: 15_000 };
+
+function recheckMsOf({ ref, method, startedAt, unhurried }: Entry, now: number): number {
+  if (unhurried) return RECHECK_MS.longest;
+  if (ref.collection === "instances" && method === "delete")
+    return msToNextTick(VM_DELETION_TICK_MS, now);
+  const halfItsAge = (now - startedAt) / 2;
+  return Math.min(Math.max(halfItsAge, RECHECK_MS.first), RECHECK_MS.longest);
+}
 
 /**
  * One object's operations. None is awaited: each later reconcile asks how it stands. After a restart
@@ -209,17 +220,13 @@ export class Operations {
     return { key, blocked: waiting("Provisioning", message, remainingMs) };
   }
 
-  #inProgress({ ref, method, startedAt, summary, reason = "Provisioning" }: Entry): Unsettled {
-    const now = this.clock.now();
-    const halfItsAge = (now - startedAt) / 2;
-    const delayMs = Math.min(Math.max(halfItsAge, RECHECK_MS.first), RECHECK_MS.longest);
-    const isVmDeletion = ref.collection === "instances" && method === "delete";
-    const recheckMs = isVmDeletion ? VM_DELETION_TICK_MS - (now % VM_DELETION_TICK_MS) : delayMs;
-    return waiting(reason, `in progress: ${summary}`, recheckMs);
+  #inProgress(entry: Entry): Unsettled {
+    const { summary, reason = "Provisioning" } = entry;
+    return waiting(reason, `in progress: ${summary}`, recheckMsOf(entry, this.clock.now()));
   }
 
   #change(write: Write): Change {
-    const { ref, method, request = {}, needs, reason, upkeep } = write;
+    const { ref, method, request = {}, needs, reason, upkeep, unhurried } = write;
     const { key = keyOf(ref), summary = `${write.verb} ${describe(ref)}` } = write;
     const start = async ({ token, patch }: ApplyContext, fields: object): Promise<Applied> => {
       await patch({ annotations: write.remember });
@@ -227,9 +234,9 @@ export class Operations {
       const failures = earlier?.failure ? earlier.failures + 1 : 0;
       const operation = await this.#send(write, { ...fields, requestId: token });
       if (!operation) return {};
-      const entry = { ref, method, reason, upkeep, operation, summary, token, failures };
+      const entry = { ref, method, reason, upkeep, unhurried, operation, summary, token, failures };
       this.#entries.set(key, { ...entry, intent: intentOf(header), startedAt: this.clock.now() });
-      return { pending: true, recheckMs: RECHECK_MS.first };
+      return { pending: true, recheckMs: unhurried ? RECHECK_MS.longest : RECHECK_MS.first };
     };
     const atMostOnce = method === "insert" ? { idempotent: true } : undefined;
     const effect = method === "delete" ? ("delete" as const) : undefined;

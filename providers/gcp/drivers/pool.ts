@@ -136,7 +136,10 @@ async function planPool(pool: Pool, desired: DesiredPool): Promise<(Write | Bloc
     return source ? [...steps, planNewGroup(pool, zones, source, desired.replicas)] : steps;
   }
   // The group follows the newest template that exists, whatever becomes of the next.
-  const settings = newest ? planSettings(pool, group, newest) : [];
+  const settings = (newest ? planSettings(pool, group, newest) : []).map((write) => ({
+    ...write,
+    unhurried: lacksOnlyTheToken(pool, desired),
+  }));
   const ofMembers = [
     ...planTerminations(group, desired),
     ...planTemplateMoves(pool, group, desired),
@@ -149,6 +152,17 @@ async function planPool(pool: Pool, desired: DesiredPool): Promise<(Write | Bloc
     needs: settings.length > 0 && desired.size! > (group.targetSize ?? 0) ? [GROUP] : [],
   }));
   return [...steps, ...settings, ...size, ...ofMembers, ...troublesOf(pool, group)];
+}
+
+/** No instance is to be added, repaired or replaced once the group has its newest template. */
+function lacksOnlyTheToken(pool: Pool, { size }: DesiredPool): boolean {
+  const { group, templates, members } = pool;
+  const isInLine = ({ state, hash }: PoolInstance): boolean =>
+    state === "running" && hash === templates[0]?.tags.hash;
+  return (
+    (size ?? group?.targetSize ?? 0) === members.length &&
+    members.every((member) => isInLine(instanceOf(pool, member)))
+  );
 }
 
 /** The group takes up a new template, and the templates that nothing uses any more go. */

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { machinePools } from "../../../src/capi/core.ts";
+import { POLL_MS } from "../../../src/controllers/shared/scope.ts";
+import { msToNextTick } from "../../../src/kube/clock.ts";
 import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import type { PoolOptions } from "../../sandbox/capi/tenant.ts";
 import { addImage } from "../../sandbox/gcp/catalog.ts";
@@ -36,7 +38,7 @@ test("promise 7: tokens make templates and replace nobody, a repair boots with t
   await rotate();
   await rotate();
   const token = await rotate();
-  await world.advance(10_000);
+  await world.advance(30_000);
   expect([members(), gce.state.boots.length]).toEqual([originals, 2]);
   expect(
     gce
@@ -64,6 +66,24 @@ test("promise 7: tokens make templates and replace nobody, a repair boots with t
       .map(({ providerID }) => providerID)
       .toSorted(),
   );
+});
+
+test("a new token lists no VM, and what follows its template is looked at once", async () => {
+  const { world, gce, rotate, record } = await poolWorld();
+  await rotate();
+  // To just after a poll, so that none falls into the next rotation.
+  await world.advance(POLL_MS + msToNextTick(POLL_MS, world.clock.now()));
+  const { calls, writes } = record();
+  gce.state.delays.operation = 3000;
+  await rotate();
+  await world.advance(20_000);
+  expect(writes()).toEqual([
+    "instanceTemplates.create",
+    "instanceGroupManagers.update",
+    "instanceTemplates.delete",
+  ]);
+  expect(calls("instances.list")).toEqual([]);
+  expect(calls("regionOperations.get"), "three are about the new template").toHaveLength(3 + 2);
 });
 
 test("promise 5: a rollout survives restarts, and stops at a replacement that does not become a Node", async () => {

@@ -186,3 +186,17 @@ test("an AI zone is a failure domain only when it is asked for", async () => {
   await world.untilReady(gcpCluster, "demo");
   expect(await domainsOf(world)).toEqual([A, "us-east4-ai1a"]);
 });
+
+test("an empty zone outside the failure domains is asked for its members every ten minutes", async () => {
+  const { world, record } = await gcpClusterWorld({ failureDomains: [A] });
+  await addMember(world, "first", A);
+  const zonesAskedWhileAdding = async (name: string) => {
+    const { calls } = record();
+    await addMember(world, name, A);
+    const paths = calls("instanceGroups.list").map(({ path }) => path);
+    return [A, B, C].filter((zone) => paths.some((path) => path.includes(zone)));
+  };
+  expect(await zonesAskedWhileAdding("second")).toEqual([A]);
+  await world.advance(10 * MINUTE);
+  expect(await zonesAskedWhileAdding("third")).toEqual([A, B, C]);
+});

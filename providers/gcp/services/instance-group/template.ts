@@ -85,5 +85,10 @@ export function planPruning({ templates, inherited, group, members }: Pool): Wri
   const used = new Set(users.map((user) => lastOf(user?.instanceTemplate)));
   return [...templates.slice(1).map(({ template }) => template), ...inherited]
     .filter(({ name }) => !used.has(name ?? ""))
-    .map(({ selfLink }) => ({ ...remove(refOf(selfLink)), reason: "Provisioning", upkeep: true }));
+    .map(({ selfLink }) => ({
+      ...remove(refOf(selfLink)),
+      reason: "Provisioning",
+      upkeep: true,
+      unhurried: true,
+    }));
 }
