@@ -15,6 +15,7 @@ import type { SharedReads } from "../context.ts";
 import { ownedBy, ownerTagsOf, taggedWithName, withoutOthers } from "../ownership/tags.ts";
 import { listHosts } from "../services/instance/dedicated-host.ts";
 import { readTargets } from "../services/load-balancer/by-type.ts";
+import type { KnownGroups } from "../services/load-balancer/nlb-targets.ts";
 
 export function jointListingOf({ ec2, clock }: Account): JointListing<Instance> {
   return new JointListing(clock, {
@@ -36,11 +37,12 @@ export function sharedReadsOf(
   );
   const keeps = (instance: Instance): boolean => !namesAnotherOwner(ownerTagsOf(instance), cluster);
   const part = { name: cluster.id, read: instances, keeps };
+  const targetGroups: KnownGroups = new Map();
   return {
     instances,
     polledInstances: (poll, recentMs, subject) => listing.get(part, poll, recentMs, subject),
     pools: new Map(),
-    targets: new SharedRead(clock, () => readTargets(aws, cluster)),
+    targets: new SharedRead(clock, () => readTargets(aws, cluster, targetGroups)),
     addresses: new SharedRead(clock, () => describeAddresses(ec2, [taggedWithName(cluster)])),
     hosts: new SharedRead(clock, () => listHosts(aws, cluster)),
     buildReads: new BuildReads(clock),

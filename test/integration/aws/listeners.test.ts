@@ -115,6 +115,31 @@ test("OpenShift's shape: each listener of both load balancers follows the gate, 
   expect(await aws.everything()).toEqual(before);
 });
 
+test("a target group is looked up by name once, and again when it has been made anew", async () => {
+  const { world, aws, record, instanceIdOf } = await awsClusterWorld(SMALL_CLUSTER, AT_ONCE);
+  const addMember = async (name: string) => {
+    await world.addMachine(name, WORKER, { controlPlane: name === "first" ? "init" : "join" });
+    await world.untilReady(awsMachine, name);
+    await world.join(name);
+    await world.setApiServerHealth(name, "True");
+    await world.untilReason(awsMachine, name, "Ready", "BalancerMember");
+  };
+  await addMember("first");
+  const { calls } = record();
+  await addMember("second");
+  expect(calls("DescribeTargetGroups")).toEqual([]);
+
+  const [group] = (await aws.elb.describeTargetGroups()).TargetGroups!;
+  const LoadBalancerArn = group!.LoadBalancerArns![0];
+  const [listener] = (await aws.elb.describeListeners({ LoadBalancerArn })).Listeners!;
+  await aws.elb.deleteListener({ ListenerArn: listener!.ListenerArn });
+  await aws.elb.deleteTargetGroup({ TargetGroupArn: group!.TargetGroupArn });
+  await world.patch(awsCluster, "demo", { metadata: { annotations: { look: "again" } } });
+  await world.advance(MINUTE);
+  await addMember("third");
+  expect(Object.values(await aws.listenerMembers()).flat()).toContain(await instanceIdOf("third"));
+});
+
 test("RKE2's shape: the endpoint waits for DNS, and client addresses are preserved only while asked for", async () => {
   const setting = await awsWorld({ ...AT_ONCE, dns: 2 * MINUTE });
   const { world, aws } = setting;

@@ -5,7 +5,7 @@ import type { ClusterContext, Targets } from "../../context.ts";
 import type { Tagged } from "../../ownership/tags.ts";
 import { type Listed, listV2 } from "./listing.ts";
 import * as nlb from "./nlb.ts";
-import { readTargetGroups } from "./nlb-targets.ts";
+import { type KnownGroups, readTargetGroups } from "./nlb-targets.ts";
 import { loadBalancersOf } from "./planned.ts";
 import type { LoadBalancerState } from "./state.ts";
 
@@ -36,11 +36,12 @@ export async function findByName({
 export async function readTargets(
   aws: Account,
   cluster: ClusterScope<AWSClusterSpec>,
+  known: KnownGroups,
 ): Promise<Targets> {
   const planned = loadBalancersOf(cluster);
   const [[main, ...others] = [], secondary = []] = await Promise.all(
     planned.map(async (each): Promise<[string, Targets][]> => {
-      if (each.type !== "classic") return readTargetGroups(aws, cluster, each);
+      if (each.type !== "classic") return readTargetGroups(aws, cluster, each, known);
       const targets = await (await classic()).readTargets(aws, each.name);
       return targets ? [[each.name, targets]] : [];
     }),

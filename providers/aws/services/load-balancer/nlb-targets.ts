@@ -1,4 +1,4 @@
-import { type ClusterScope, refuse } from "#provider-sdk";
+import { type ClusterScope, refuse, tolerating } from "#provider-sdk";
 import {
   DeregisterTargetsCommand,
   DescribeTargetHealthCommand,
@@ -62,11 +62,15 @@ async function targetsOf(aws: Account, group: TargetGroup): Promise<Targets> {
   };
 }
 
+/** By the name of a load balancer: a target group for each of its listeners, as they were last found. */
+export type KnownGroups = Map<string, TargetGroup[]>;
+
 /** By name, the API server's first. There are none while that one is missing. */
 export async function readTargetGroups(
   aws: Account,
   cluster: ClusterScope,
   planned: PlannedLoadBalancer,
+  known: KnownGroups,
 ): Promise<[string, Targets][]> {
   const read = (groups: TargetGroup[], optional = false): Promise<[string, Targets][]> =>
     Promise.all(
@@ -75,10 +79,18 @@ export async function readTargetGroups(
         { ...(await targetsOf(aws, each)), optional },
       ]),
     );
+  // A group's name, port and address type never change, so it is looked up again only once it is gone.
+  const last = known.get(planned.name);
+  const ofLast = last && (await tolerating(/^TargetGroupNotFound/, read(last)));
+  if (ofLast) return ofLast;
+
   const own = await Promise.all(
     planned.listeners.map(({ groupName }) => findTargetGroup(aws, { Names: [groupName] })),
   );
-  if (own[0]) return read(own.filter((each) => each !== undefined));
+  const found = own.filter((each) => each !== undefined);
+  if (found.length === own.length) known.set(planned.name, found);
+  else known.delete(planned.name);
+  if (own[0]) return read(found);
   const group = await unmanagedTargetGroup(aws, cluster, planned);
   if (!group) return [];
 
