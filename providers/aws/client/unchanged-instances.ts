@@ -13,64 +13,92 @@ interface Listed {
   reservation?: Reservation;
 }
 
-/** Longer than a poll. */
-const WHILE_LISTED = { ttl: 3 * 60_000, ttlAutopurge: true, updateAgeOnGet: true };
-
-/** Users' text in the answer is escaped, so it holds none of these tags. */
-function withOutermostItems(xml: string, replace: (item: string) => string): string {
-  let [result, depth, from] = ["", 0, 0];
-  for (const { 0: tag, index } of xml.matchAll(/<\/?item>/g)) {
-    if (tag === "<item>" && depth++ === 0) {
-      result += xml.slice(from, index);
-      from = index;
-    } else if (tag === "</item>" && --depth === 0) {
-      result += replace(xml.slice(from, index + tag.length));
-      from = index + tag.length;
-    }
-  }
-  return result + xml.slice(from);
+interface Page {
+  listed: Listed[];
+  /** The XML of the reservations that the SDK has yet to parse. */
+  unparsed: string[];
+  /** The answer, with the next few of those as its only reservations. */
+  nextPart(): { output: never; response: object };
 }
 
-/** Takes known reservations out of each answer before the SDK parses it, and puts them back after. */
+/** Longer than a poll. */
+const WHILE_LISTED = { ttl: 3 * 60_000, ttlAutopurge: true, updateAgeOnGet: true };
+/** A whole page of new instances, as after a restart, would stall the event loop. */
+const PARSED_AT_ONCE = 25;
+
+/** Users' text in the answer is escaped, so it holds none of these tags. */
+function splitAtOutermostItems(xml: string): { head: string; items: string[]; tail: string } {
+  const items: string[] = [];
+  let [depth, from, to] = [0, 0, 0];
+  for (const { 0: tag, index } of xml.matchAll(/<\/?item>/g)) {
+    if (tag === "<item>" && depth++ === 0) from = index;
+    else if (tag === "</item>" && --depth === 0) {
+      to = index + tag.length;
+      items.push(xml.slice(from, to));
+    }
+  }
+  return { head: xml.slice(0, Math.max(0, xml.indexOf("<item>"))), items, tail: xml.slice(to) };
+}
+
+/** Gives the SDK only the changed reservations of each answer, a few at a time, and adds the known ones. */
 export function parseOnlyChangedInstances({ middlewareStack }: EC2Client): void {
   const known = new LRUCache<string, Listed>(WHILE_LISTED);
-  const pages = new WeakMap<object, Listed[]>();
+  /** By the context of a call. */
+  const pages = new WeakMap<object, Page>();
 
+  function pageOf(response: object, xml: string): Page {
+    const { head, items, tail } = splitAtOutermostItems(xml);
+    const listed = items.map((item): Listed => {
+      const digest = createHash("sha256").update(item).digest("base64");
+      const last = known.get(/<reservationId>([^<]*)/.exec(item)?.[1] ?? "");
+      return last?.digest === digest ? last : { digest };
+    });
+    const unparsed = items.filter((_, index) => !listed[index]!.reservation);
+    const nextPart: Page["nextPart"] = () => {
+      const part = head + unparsed.splice(0, PARSED_AT_ONCE).join("") + tail;
+      const body = Readable.from([Buffer.from(part)]);
+      return { output: undefined as never, response: { ...response, body } };
+    };
+    return { listed, unparsed, nextPart };
+  }
+
+  // Between the SDK's parser and the wire.
   middlewareStack.add(
     (next, context) => async (input) => {
-      const result = await next(input);
-      const response = result.response as { statusCode: number; body: Readable };
-      if (context.commandName !== "DescribeInstancesCommand" || response.statusCode !== 200)
-        return result;
-      const xml = await text(response.body).finally(timeSlice);
-      const page: Listed[] = [];
-      const changed = withOutermostItems(xml, (item) => {
-        const digest = createHash("sha256").update(item).digest("base64");
-        const last = known.get(/<reservationId>([^<]*)/.exec(item)?.[1] ?? "");
-        page.push(last?.digest === digest ? last : { digest });
-        return last?.digest === digest ? "" : item;
-      });
-      pages.set(response, page);
-      response.body = Readable.from([Buffer.from(changed)]);
-      return result;
+      if (!pages.has(context)) {
+        const result = await next(input);
+        const response = result.response as { statusCode: number; body: Readable };
+        if (context.commandName !== "DescribeInstancesCommand" || response.statusCode !== 200)
+          return result;
+        pages.set(context, pageOf(response, await text(response.body)));
+      }
+      await timeSlice();
+      return pages.get(context)!.nextPart();
     },
     { step: "deserialize", priority: "low" },
   );
 
+  // Around the parser.
   middlewareStack.add(
-    (next) => async (input) => {
+    (next, context) => async (input) => {
+      pages.delete(context);
       const result = await next(input);
-      const page = pages.get(result.response as object);
+      const page = pages.get(context);
       if (!page) return result;
-      const output = result.output as DescribeInstancesResult;
-      const parsed = output.Reservations ?? [];
-      for (const listed of page.filter(({ reservation }) => !reservation)) {
+      const parsed = reservationsIn(result);
+      while (page.unparsed.length > 0) parsed.push(...reservationsIn(await next(input)));
+      for (const listed of page.listed.filter(({ reservation }) => !reservation)) {
         listed.reservation = parsed.shift()!;
         known.set(listed.reservation.ReservationId!, listed);
       }
-      output.Reservations = page.map(({ reservation }) => reservation!);
+      const Reservations = page.listed.map(({ reservation }) => reservation!);
+      Object.assign(result.output!, { Reservations });
       return result;
     },
     { step: "deserialize", priority: "high" },
   );
+}
+
+function reservationsIn({ output }: { output?: object }): Reservation[] {
+  return (output as DescribeInstancesResult).Reservations ?? [];
 }

@@ -1,22 +1,8 @@
 import { type Filter, paginateDescribeInstances } from "@aws-sdk/client-ec2";
-import { expect, inject, onTestFinished, test } from "vitest";
-import { AwsAccount } from "../../sandbox/aws/account.ts";
-import { Gateway } from "../../sandbox/aws/gateway.ts";
-import { LightInstances } from "../../sandbox/aws/light-instances.ts";
-import { LightSecrets } from "../../sandbox/aws/light-secrets.ts";
+import { expect, test } from "vitest";
 import { IMAGES } from "../../sandbox/aws/moto.ts";
-import { ManualClock } from "../../sandbox/manual-clock.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
-
-async function lightAccount() {
-  const [clock, launched]: [ManualClock, string[]] = [new ManualClock(), []];
-  const gateway = await new Gateway(inject("sandbox").motoUrl, clock, {}, (backend) => ({
-    instances: new LightInstances(backend, (id) => launched.push(id)),
-    others: [new LightSecrets(backend)],
-  })).start();
-  onTestFinished(() => gateway.stop());
-  return { account: new AwsAccount(gateway), clock, launched };
-}
+import { lightAccount } from "../../support/aws-light-account.ts";
 
 test("the benchmark's store of instances filters, pages and launches once for a token", async () => {
   const { account, clock, launched } = await lightAccount();

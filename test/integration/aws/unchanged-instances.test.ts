@@ -1,7 +1,10 @@
 import { EC2Client } from "@aws-sdk/client-ec2";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { describeInstances } from "../../../providers/aws/client/describe.ts";
 import { parseOnlyChangedInstances } from "../../../providers/aws/client/unchanged-instances.ts";
+import { IMAGES } from "../../sandbox/aws/moto.ts";
+import { existingVpc } from "../../support/aws-existing-vpc.ts";
+import { lightAccount } from "../../support/aws-light-account.ts";
 import { awsClusterWorld, POOL, SMALL_CLUSTER, WORKER } from "../../support/aws-world.ts";
 
 test.for([false, true])(
@@ -28,3 +31,22 @@ test.for([false, true])(
     expect(after.filter((instance) => !before.includes(instance))).toEqual([after[1]]);
   },
 );
+
+test("a page of many new instances is parsed in parts, from one call", async () => {
+  const { account } = await lightAccount();
+  const { inner: SubnetId } = await existingVpc(account);
+  const launch = { ImageId: IMAGES.current.ami_id, SubnetId, MinCount: 1, MaxCount: 1 };
+  for (let count = 0; count < 60; count++) await account.ec2.runInstances(launch);
+  const { region, credentials, endpoint } = account.ec2.config;
+  const client = new EC2Client({ region, credentials, endpoint });
+  parseOnlyChangedInstances(client);
+  let parts = 0;
+  client.middlewareStack.add((next) => (input) => (parts++, next(input)), { step: "deserialize" });
+  const calls = vi.spyOn(client.config.requestHandler, "handle");
+
+  const listed = await describeInstances(client, []);
+  expect(parts).toBe(3);
+  expect(calls).toHaveBeenCalledOnce();
+  expect(listed).toHaveLength(60);
+  expect(listed).toEqual(await describeInstances(account.ec2, []));
+});
