@@ -217,9 +217,13 @@ export class Controller<Spec = unknown> {
     const { objects, queueDepth } = this.runtime.metrics;
     const { kind } = this.reconciler.kind;
     queueDepth.set({ kind }, this.queue.depth);
+    // Counted here, since the gauge would check and hash its labels for each object.
+    const counts = new Map<string, number>();
     for (const object of this.#informer.all()) {
       const reason = conditionOf(object, "Ready")?.reason;
-      if (reason && isInShard(this.runtime, object)) objects.inc({ kind, reason });
+      if (reason && isInShard(this.runtime, object))
+        counts.set(reason, (counts.get(reason) ?? 0) + 1);
     }
+    for (const [reason, count] of counts) objects.inc({ kind, reason }, count);
   }
 }

@@ -1,4 +1,6 @@
+import pLimit from "p-limit";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { timeSlice } from "../kube/time-slice.ts";
 
 const OF_CLUSTER = ["cluster_namespace", "cluster_name"];
 
@@ -6,6 +8,8 @@ const OF_CLUSTER = ["cluster_namespace", "cluster_name"];
 export class Metrics {
   readonly registry = new Registry();
   readonly #samplers: (() => void)[] = [];
+  /** Each scrape resets the sampled gauges. */
+  readonly #oneScrapeAtATime = pLimit(1);
 
   readonly reconciles = new Counter({
     name: "keelson_reconcile_total",
@@ -86,9 +90,14 @@ export class Metrics {
   }
 
   render(): Promise<string> {
-    for (const gauge of this.#sampled) gauge.reset();
-    for (const sample of this.#samplers) sample();
-    return this.registry.metrics();
+    return this.#oneScrapeAtATime(async () => {
+      for (const gauge of this.#sampled) gauge.reset();
+      for (const sample of this.#samplers) {
+        sample();
+        await timeSlice();
+      }
+      return this.registry.metrics();
+    });
   }
 
   /** No label names a machine, so the series grow with the clusters alone, and go with them. */
