@@ -1,19 +1,25 @@
 import { currentFlow, FairLine } from "./flow.ts";
 import { urgentWorkIsUnderWay } from "./time-slice.ts";
 
-const REQUESTS_AT_ONCE = 4;
-const REQUESTS_BESIDE_URGENT = 2;
-/** A request that hangs, as on a webhook that is down, must not hold up the others. */
-const LONGEST_TURN_MS = 500;
+export interface CrowdShare {
+  /** Requests under way at once. */
+  alone: number;
+  besideUrgent: number;
+  /** A request that hangs must not hold up the others. */
+  longestTurnMs: number;
+}
 
-/** Keeps work that is not urgent from filling the API server, where every request would wait behind it. */
+/** Keeps work that is not urgent from having so much under way that every request waits behind it. */
 export class CrowdLimit {
   readonly #line = new FairLine();
   #underWay = 0;
 
-  async inTurn<T>(send: () => Promise<T>): Promise<T> {
+  constructor(private readonly share: CrowdShare) {}
+
+  /** A request takes no turn if its server has come to be `isSilent` by then. */
+  async inTurn<T>(send: () => Promise<T>, isSilent?: () => boolean): Promise<T> {
     const flow = currentFlow.getStore();
-    if (!flow || flow.isUrgent()) return send();
+    if (!flow || flow.isUrgent() || isSilent?.()) return send();
     const turn = this.#line.join(flow);
     this.#admit();
     await turn;
@@ -23,7 +29,8 @@ export class CrowdLimit {
       this.#underWay--;
       this.#admit();
     });
-    const overdue = setTimeout(endTurn, LONGEST_TURN_MS);
+    const overdue = setTimeout(endTurn, this.share.longestTurnMs);
+    if (isSilent?.()) endTurn();
     try {
       return await send();
     } finally {
@@ -33,7 +40,7 @@ export class CrowdLimit {
   }
 
   #admit(): void {
-    const most = urgentWorkIsUnderWay() ? REQUESTS_BESIDE_URGENT : REQUESTS_AT_ONCE;
+    const most = urgentWorkIsUnderWay() ? this.share.besideUrgent : this.share.alone;
     for (; this.#underWay < most && !this.#line.isEmpty; this.#underWay++) this.#line.wakeNext();
   }
 }

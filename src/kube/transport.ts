@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import pLimit from "p-limit";
-import { CrowdLimit } from "./crowd-limit.ts";
+import { CrowdLimit, type CrowdShare } from "./crowd-limit.ts";
 import { parseCountedJson, parseEmbeddedJson } from "./json.ts";
 import type { KubeConfig } from "./kubeconfig.ts";
 import { Allowance, LIMITS } from "./limits.ts";
@@ -13,6 +13,9 @@ const KEEP_ALIVE = { keepAlive: true, timeout: 60_000 };
 
 /** Each has a connection, and a manager may have thousands of workers. Watches are not counted. */
 const MOST_REQUESTS_AT_ONCE = 128;
+
+/** One may hang, as on a webhook that is down. */
+export const API_SERVER_SHARE: CrowdShare = { alone: 4, besideUrgent: 2, longestTurnMs: 500 };
 
 export class KubeError extends Error {
   override readonly name = "KubeError";
@@ -54,7 +57,7 @@ export interface Request {
 export class Transport {
   readonly #agent = proxyAgent(KEEP_ALIVE) ?? new https.Agent(KEEP_ALIVE);
   readonly #inTurn = pLimit(MOST_REQUESTS_AT_ONCE);
-  readonly #crowds = new CrowdLimit();
+  readonly #crowds = new CrowdLimit(API_SERVER_SHARE);
   readonly #receiving = new Allowance(LIMITS.answerBytes);
 
   constructor(private readonly config: KubeConfig) {}

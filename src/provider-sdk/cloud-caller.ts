@@ -2,6 +2,7 @@ import { ReconcileError } from "../runtime/result.ts";
 import { FencedError, type Runtime } from "../runtime/runtime.ts";
 import type { CloudError } from "./errors.ts";
 import type { RateLimiter } from "./rate-limiter.ts";
+import { ReadTurns } from "./read-turns.ts";
 
 export interface CloudCall {
   /** As the cloud's access policies name it. */
@@ -15,6 +16,8 @@ export interface CloudCall {
 
 /** Every call to a cloud goes through one of these, to be rate limited, fenced and counted. */
 export class CloudCaller {
+  readonly #readTurns = new ReadTurns();
+
   constructor(
     private readonly runtime: Runtime,
     private readonly provider: string,
@@ -33,7 +36,9 @@ export class CloudCaller {
     // The executor has reserved a write's place already.
     if (!isWrite) await rateLimiter.wait(action);
     try {
-      const reply = await send(isWrite ? runtime.fence : () => undefined);
+      const reply = await (isWrite
+        ? send(runtime.fence)
+        : this.#readTurns.take(() => send(() => undefined)));
       count("ok");
       return reply;
     } catch (thrown) {

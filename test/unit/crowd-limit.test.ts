@@ -4,7 +4,7 @@ import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { CrowdLimit } from "../../src/kube/crowd-limit.ts";
 import { currentFlow } from "../../src/kube/flow.ts";
 import { timeSlice } from "../../src/kube/time-slice.ts";
-import { ReadAllowance, Transport } from "../../src/kube/transport.ts";
+import { API_SERVER_SHARE, ReadAllowance, Transport } from "../../src/kube/transport.ts";
 
 const flowOf = (isUrgent: boolean) =>
   ({ priority: "change", peers: {}, isUrgent: () => isUrgent }) as const;
@@ -20,7 +20,7 @@ beforeEach(() => {
 test("lanes share four requests in turn, hold up nothing urgent, and lose a turn that hangs", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
-  const limit = new CrowdLimit();
+  const limit = new CrowdLimit(API_SERVER_SHARE);
   const urgent = new Set(["x"]);
   let sent = "";
   const failures: (() => void)[] = [];
@@ -74,7 +74,7 @@ test.for([
 );
 
 test("while urgent work is under way the others have two requests, and four once it has gone quiet", async () => {
-  const limit = new CrowdLimit();
+  const limit = new CrowdLimit(API_SERVER_SHARE);
   const answers: (() => void)[] = [];
   const send = () => new Promise<void>((answer) => answers.push(answer));
   // In the past, where it disturbs no later test.
