@@ -29,7 +29,7 @@ import {
 export interface Execution {
   ctx: Pick<
     ReconcileContext,
-    "object" | "runtime" | "patch" | "recordEvent" | "fence" | "startedAt"
+    "object" | "runtime" | "patch" | "recordEvent" | "setStatus" | "fence" | "startedAt"
   >;
   rateLimiter: RateLimiter;
   ids: Ids;
@@ -84,6 +84,7 @@ export class CloudExecutor implements Executor {
       }
       const { id, pending, recheckMs = RECHECK_MS } = applied;
       Object.assign(ids, applied.ids, id !== undefined && { [key]: id });
+      execution.ctx.setStatus(applied.status ?? {});
       const message = id === undefined ? summary : `${summary}: ${id}`;
       await execution.ctx.recordEvent({ type: "Normal", reason: "Applied", message });
       results.set(

@@ -28,6 +28,8 @@ export interface Applied {
   pending?: boolean;
   /** When to look at pending work, if it is likely to end sooner than most. */
   recheckMs?: number;
+  /** Fields of the object's status that the cloud's reply has outdated. */
+  status?: Record<string, unknown>;
 }
 
 interface ChangeHeader {

@@ -138,7 +138,7 @@ async function planPool(pool: Pool, desired: DesiredPool): Promise<(Write | Bloc
   // The group follows the newest template that exists, whatever becomes of the next.
   const settings = (newest ? planSettings(pool, group, newest) : []).map((write) => ({
     ...write,
-    unhurried: lacksOnlyTheToken(pool, desired),
+    unhurried: awaitsNothingElse(pool, desired),
   }));
   const ofMembers = [
     ...planTerminations(group, desired),
@@ -155,7 +155,7 @@ async function planPool(pool: Pool, desired: DesiredPool): Promise<(Write | Bloc
 }
 
 /** No instance is to be added, repaired or replaced once the group has its newest template. */
-function lacksOnlyTheToken(pool: Pool, { size }: DesiredPool): boolean {
+function awaitsNothingElse(pool: Pool, { size }: DesiredPool): boolean {
   const { group, templates, members } = pool;
   const isInLine = ({ state, hash }: PoolInstance): boolean =>
     state === "running" && hash === templates[0]?.tags.hash;

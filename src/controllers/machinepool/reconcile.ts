@@ -13,7 +13,13 @@ import { type ObservedGroup, observeGroup } from "./observe.ts";
 import { PoolMachines } from "./pool-machines.ts";
 import { decideRollout, type Rollout } from "./rollout.ts";
 import { isTrouble, rolledOutResult, sizeResult, whyNotReady } from "./status.ts";
-import { decideTemplate, dueWrite, noteRefusedRenewal, type TemplateDecision } from "./template.ts";
+import {
+  decideTemplate,
+  dueWrite,
+  lacksOnlyTheToken,
+  noteRefusedRenewal,
+  type TemplateDecision,
+} from "./template.ts";
 import { checkVersion } from "./version.ts";
 
 type Found = ObservedGroup & { reading: Promise<PoolData> };
@@ -79,6 +85,10 @@ async function converge(
   const { results, result } = await scope.execute(drivers, observation, steps, {
     readUserData: () => scope.deps.bootstrap.readForUse(template.source),
     replaces: rollout.replaces,
+    isRoutine:
+      rollout.state === "upToDate" &&
+      lacksOnlyTheToken(observed.template, template) &&
+      steps.every(({ upkeep }) => upkeep),
   });
   noteRefusedRenewal(scope, template, result);
   const cause = rollout.state === "rollingByKeelson" ? rollout.cause : undefined;

@@ -102,6 +102,17 @@ export async function dueWrite(
   return renewal ?? { write: templateWrite(template, data, hash), source };
 }
 
+export function lacksOnlyTheToken(
+  template: ObservedPool["template"],
+  { write, data, spec }: TemplateDecision,
+): boolean {
+  return (
+    write?.write === "bootstrap" &&
+    template?.hash === spec?.hash &&
+    template?.content === data?.content
+  );
+}
+
 /** The last settings may be what the cloud refuses, so new ones get the next turn. */
 export function noteRefusedRenewal(
   { deps, ctx }: Scope,

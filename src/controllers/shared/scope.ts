@@ -37,6 +37,11 @@ const PERMISSIONS = "PermissionsGranted";
 export type InfraContext = ReconcileContext<Infra["spec"]>;
 type AnyObservation = Omit<Observation<unknown, never>, "plan">;
 
+interface ExecuteOptions extends Pick<Execution, "readUserData" | "replaces"> {
+  /** Nothing follows from these steps, so what they write is read back only at the next poll. */
+  isRoutine?: boolean;
+}
+
 /** One infrastructure object in its Cluster, and the steps that the reconcile of every kind has. */
 export class Scope {
   readonly listers: Listers;
@@ -154,13 +159,13 @@ export class Scope {
     { rateLimiter }: Drivers,
     { ids }: AnyObservation,
     steps: Step[],
-    options?: Pick<Execution, "readUserData" | "replaces">,
+    { isRoutine, ...options }: ExecuteOptions = {},
   ): Promise<Executed & { result: Result }> {
     const { ctx, deps } = this;
     const reason = isDeleting(ctx.object) ? "Deleting" : "Provisioning";
     const executed = await deps.executor.run(steps, { ctx, rateLimiter, ids, reason, ...options });
     const results = [...executed.results.values()];
-    ctx.requeueFor(...results);
+    ctx.requeueFor(...results.filter(({ kind }) => !isRoutine || kind !== "progressed"));
     return { ...executed, result: mostSevere(results) };
   }
 

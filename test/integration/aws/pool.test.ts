@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { machinePools } from "../../../src/capi/core.ts";
+import { POLL_MS } from "../../../src/controllers/shared/scope.ts";
 import { secrets } from "../../../src/kube/objects.ts";
 import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import { awsPoolWorld } from "../../support/aws-pool-world.ts";
@@ -241,4 +242,18 @@ test("a template's name and version are reported, and hold nothing up", async ()
     message: expect.stringMatching(/Template.name: .*Template.versionNumber: /),
   });
   expect([(await world.condition(awsMachinePool, "pool")).status, writes()]).toEqual(["True", []]);
+});
+
+test("a new token is read back at the next poll, and new data of another kind at once", async () => {
+  const { world, record } = await awsPoolWorld();
+  const readsAfter = async (work: () => Promise<unknown>) => {
+    const { calls } = record();
+    await work();
+    await world.quiet();
+    return calls("DescribeLaunchTemplateVersions").length;
+  };
+  expect(await readsAfter(() => world.setData("pool", joinData(newToken())))).toBe(1);
+  expect((await world.get(awsMachinePool, "pool")).status.launchTemplateVersion).toBe("2");
+  expect(await readsAfter(() => world.advance(POLL_MS))).toBe(1);
+  expect(await readsAfter(() => world.setData("pool", "other data"))).toBe(2);
 });

@@ -225,6 +225,7 @@ export async function planTemplateWrite(
     target: next,
     values: changesOfVersion(pool, base),
     action: "ec2:CreateLaunchTemplateVersion",
+    upkeep: write === "bootstrap",
     precededBy,
     async boot(_, data) {
       const request = {
@@ -236,7 +237,9 @@ export async function planTemplateWrite(
       // A reconcile that cannot see the new version yet sends the same token, and makes no second one.
       const ClientToken = digestOf([next, request], 32);
       const command = new CreateLaunchTemplateVersionCommand({ ...request, ClientToken });
-      await ec2.send(command).catch(blaming(PATH));
+      ctx.reads.pools.delete(name);
+      const { LaunchTemplateVersion: written } = await ec2.send(command).catch(blaming(PATH));
+      return { status: { launchTemplateVersion: written?.VersionNumber?.toString() } };
     },
   };
 }
@@ -266,6 +269,7 @@ export function planPruning(
       target: Versions,
       action: "ec2:DeleteLaunchTemplateVersions",
       effect: "delete",
+      upkeep: writing,
       async apply() {
         const input = { LaunchTemplateId: template?.LaunchTemplateId, Versions };
         const reply = await ctx.aws.ec2.send(new DeleteLaunchTemplateVersionsCommand(input));
