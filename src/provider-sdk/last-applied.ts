@@ -6,6 +6,8 @@ import {
   jsonAnnotationOf,
 } from "../runtime/annotations.ts";
 
+const KEYS = z.array(z.string());
+
 /**
  * A key is remembered from before it is applied until the cloud no longer has it. So one that leaves
  * the spec is removed from the cloud, and one that somebody else put there stays.
@@ -28,7 +30,7 @@ export class LastApplied {
     object: KubeObject,
     private readonly annotation: AnnotationName,
   ) {
-    this.keys = jsonAnnotationOf(object, annotation, z.array(z.string())) ?? [];
+    this.keys = jsonAnnotationOf(object, annotation, KEYS) ?? [];
   }
 
   patch(desired: readonly string[], present: readonly string[]): AnnotationPatch {

@@ -2,7 +2,7 @@ import { CrowdLimit, type CrowdShare } from "../kube/crowd-limit.ts";
 
 const SHARE: CrowdShare = { alone: 16, besideUrgent: 4, longestTurnMs: 250 };
 /** Longer than a cloud that works takes to answer any of several reads. */
-const SILENT_MS = 1000;
+const SILENT_MS = 3000;
 
 /** One for the process, whose one thread decodes the answers of every account. */
 const crowds = new CrowdLimit(SHARE);

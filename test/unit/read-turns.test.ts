@@ -50,7 +50,7 @@ test("all accounts together have sixteen reads of a resync under way, and an urg
 test("an account that has gone silent uses no turns, until it answers again", async () => {
   const [silent, healthy] = [account(), account()];
   await silent.read(1000);
-  await vi.advanceTimersByTimeAsync(1250);
+  await vi.advanceTimersByTimeAsync(3250);
   expect(silent.own).toHaveLength(1000);
   await silent.read(100);
   await healthy.read(16);

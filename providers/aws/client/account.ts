@@ -5,7 +5,6 @@ import {
   type RateLimiter,
   ReadCache,
   type Runtime,
-  timeSlice,
 } from "#provider-sdk";
 import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import { EC2Client, type Instance } from "@aws-sdk/client-ec2";
@@ -16,6 +15,7 @@ import { toCloudError } from "./errors.ts";
 import { batchedLookUp, batchedTermination } from "./instances.ts";
 import { isRead } from "./limits.ts";
 import { parseOnlyChangedInstances } from "./unchanged-instances.ts";
+import { parseAnswersInSlices } from "./whole-answers.ts";
 
 interface Connection {
   region: string;
@@ -115,11 +115,11 @@ export class Account {
     stack.add(
       (next, context) => (input) => {
         (context.fence as () => void)();
-        // What follows is the parsing of the answer.
-        return next(input).finally(timeSlice);
+        return next(input);
       },
       { step: "deserialize" },
     );
+    parseAnswersInSlices(stack);
     return client;
   }
 }

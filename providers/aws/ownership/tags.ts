@@ -62,6 +62,7 @@ export function ownershipTags(cluster: ClusterScope, key: string): Tags {
 
 /** A resource whose other tags leave no room goes without the owner's name, and keeps the id. */
 export function withinLimit(wanted: Tags, resource?: Tagged): Tags {
+  if (Object.keys(wanted).length + (resource?.Tags?.length ?? 0) <= MAX_TAGS) return wanted;
   const keys = Object.keys({ ...tagsOf(resource), ...wanted });
   if (keys.filter((key) => !key.startsWith("aws:")).length <= MAX_TAGS) return wanted;
   const { [OWNER_NAME_TAG]: _, ...rest } = wanted;
@@ -90,7 +91,7 @@ export function isOwned(
   key?: string,
 ): boolean {
   const keyMatches = key === undefined || tagOf(resource, KEY_TAG) === key;
-  return belongsTo(ownerTagsOf(resource), cluster) && keyMatches;
+  return keyMatches && belongsTo(ownerTagsOf(resource), cluster);
 }
 
 /** CAPA or Keelson made it for a cluster of this name, which need not be this cluster. */

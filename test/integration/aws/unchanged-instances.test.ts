@@ -2,10 +2,18 @@ import { EC2Client } from "@aws-sdk/client-ec2";
 import { expect, test, vi } from "vitest";
 import { describeInstances } from "../../../providers/aws/client/describe.ts";
 import { parseOnlyChangedInstances } from "../../../providers/aws/client/unchanged-instances.ts";
+import { parseAnswersInSlices } from "../../../providers/aws/client/whole-answers.ts";
 import { IMAGES } from "../../sandbox/aws/moto.ts";
 import { existingVpc } from "../../support/aws-existing-vpc.ts";
 import { lightAccount } from "../../support/aws-light-account.ts";
 import { awsClusterWorld, POOL, SMALL_CLUSTER, WORKER } from "../../support/aws-world.ts";
+
+function sparingClientBeside({ config: { region, credentials, endpoint } }: EC2Client) {
+  const client = new EC2Client({ region, credentials, endpoint });
+  parseAnswersInSlices(client.middlewareStack);
+  parseOnlyChangedInstances(client);
+  return client;
+}
 
 test.for([false, true])(
   "a listing is what the SDK alone makes of it, and only changed instances are parsed (pages of one: %s)",
@@ -16,9 +24,7 @@ test.for([false, true])(
     await world.untilAllReady();
     await world.stop();
     gateway.paging.byOne = byOne;
-    const { region, credentials, endpoint } = aws.ec2.config;
-    const client = new EC2Client({ region, credentials, endpoint });
-    parseOnlyChangedInstances(client);
+    const client = sparingClientBeside(aws.ec2);
 
     const before = await describeInstances(client, []);
     expect(before).toHaveLength(5);
@@ -37,11 +43,12 @@ test("a page of many new instances is parsed in parts, from one call", async () 
   const { inner: SubnetId } = await existingVpc(account);
   const launch = { ImageId: IMAGES.current.ami_id, SubnetId, MinCount: 1, MaxCount: 1 };
   for (let count = 0; count < 60; count++) await account.ec2.runInstances(launch);
-  const { region, credentials, endpoint } = account.ec2.config;
-  const client = new EC2Client({ region, credentials, endpoint });
-  parseOnlyChangedInstances(client);
+  const client = sparingClientBeside(account.ec2);
   let parts = 0;
-  client.middlewareStack.add((next) => (input) => (parts++, next(input)), { step: "deserialize" });
+  client.middlewareStack.add((next) => (input) => (parts++, next(input)), {
+    step: "deserialize",
+    priority: "high",
+  });
   const calls = vi.spyOn(client.config.requestHandler, "handle");
 
   const listed = await describeInstances(client, []);
