@@ -1,5 +1,5 @@
 import { currentFlow, FairLine } from "./flow.ts";
-import { urgentWorkIsUnderWay } from "./time-slice.ts";
+import { timeSlice, urgentWorkIsUnderWay } from "./time-slice.ts";
 
 export interface CrowdShare {
   /** Requests under way at once. */
@@ -30,7 +30,8 @@ export class CrowdLimit {
       this.#admit();
     });
     const overdue = setTimeout(endTurn, this.share.longestTurnMs);
-    if (isSilent?.()) endTurn();
+    // In a slice, or a whole line of such requests would be sent without a break.
+    if (isSilent?.()) await timeSlice().then(endTurn);
     try {
       return await send();
     } finally {

@@ -1,3 +1,4 @@
+import { setImmediate as turn } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { currentFlow } from "../../src/kube/flow.ts";
 import { ReadTurns } from "../../src/provider-sdk/read-turns.ts";
@@ -51,7 +52,7 @@ test("an account that has gone silent uses no turns, until it answers again", as
   const [silent, healthy] = [account(), account()];
   await silent.read(1000);
   await vi.advanceTimersByTimeAsync(3250);
-  expect(silent.own).toHaveLength(1000);
+  while (silent.own.length < 1000) await turn();
   await silent.read(100);
   await healthy.read(16);
   expect([silent.own.length, healthy.own.length]).toEqual([1100, 16]);
@@ -60,4 +61,13 @@ test("an account that has gone silent uses no turns, until it answers again", as
   await vi.advanceTimersByTimeAsync(0);
   await silent.read(1);
   expect(silent.own).toHaveLength(1100);
+});
+
+test("the line of an account that has gone silent is not sent in one turn of the event loop", async () => {
+  const silent = account();
+  await silent.read(1000);
+  await vi.advanceTimersByTimeAsync(3250);
+  const sent = [];
+  for (; silent.own.length < 1000; await turn()) sent.push(silent.own.length);
+  expect(sent.length).toBeGreaterThan(10);
 });
