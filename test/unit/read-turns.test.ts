@@ -66,8 +66,13 @@ test("an account that has gone silent uses no turns, until it answers again", as
 test("the line of an account that has gone silent is not sent in one turn of the event loop", async () => {
   const silent = account();
   await silent.read(1000);
-  await vi.advanceTimersByTimeAsync(3250);
-  const sent = [];
-  for (; silent.own.length < 1000; await turn()) sent.push(silent.own.length);
-  expect(sent.length).toBeGreaterThan(10);
+  const advancing = vi.advanceTimersByTimeAsync(3250);
+  let mostInATurn = 0;
+  while (silent.own.length < 1000) {
+    const before = silent.own.length;
+    await turn();
+    mostInATurn = Math.max(mostInATurn, silent.own.length - before);
+  }
+  await advancing;
+  expect(mostInATurn).toBeLessThan(100);
 });
