@@ -117,6 +117,7 @@ export class Controller<Spec = unknown> {
       runtime.clock,
       laneOf,
       (key) => this.#classify(key, "groupOf") ?? key,
+      timeSlice,
     );
     this.#resting = new RestingObjects(runtime.clock, workers, {
       laneOf,
@@ -172,7 +173,6 @@ export class Controller<Spec = unknown> {
 
   async #work(key: string, priority: Priority): Promise<void> {
     this.#resting.delete(key);
-    await timeSlice();
     const object = this.#informer.get(key);
     if (!object || !isInShard(this.runtime, object)) {
       this.#histories.delete(key);

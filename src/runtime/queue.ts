@@ -49,6 +49,8 @@ export class WorkQueue {
     private readonly laneOf: (key: string) => string = () => "",
     /** Keys of one group share their reads, and so are started together. */
     private readonly groupOf: (key: string) => string = (key) => key,
+    /** What a key that has a worker still waits for before its work begins. */
+    private readonly beforeWork?: () => Promise<void>,
   ) {
     this.#timetable = new Timetable(clock, (key, priority) => this.#enqueue(key, priority));
   }
@@ -106,7 +108,10 @@ export class WorkQueue {
     }
     const lane = this.#waitingIn.get(key);
     const queued = lane?.ready ?? this.#arrived;
-    if (queued.change.has(key) || queued[priority].has(key)) return;
+    // The event may be the one that tells its lane, and the lane it waits in may have no worker for long.
+    const isMisplaced = priority === "change" && lane && lane !== this.#lanes.get(this.laneOf(key));
+    if (!isMisplaced && (queued.change.has(key) || queued[priority].has(key))) return;
+    queued.change.delete(key);
     queued.resync.delete(key);
     this.#waitingIn.delete(key);
     this.#arrived[priority].add(key);
@@ -180,7 +185,13 @@ export class WorkQueue {
     const isUrgent = (): boolean => !this.#isCrowded(lane) && (isNews || this.#news.has(key));
     const isOutdated = (): boolean => this.#outdated.has(key);
     const flow = { priority, peers: lane.ready[priority], isUrgent, isOutdated };
-    const run = Promise.resolve().then(() => currentFlow.run(flow, this.work, key, priority));
+    const workIfStillInLane = async (): Promise<void> => {
+      await this.beforeWork?.();
+      if (lane === this.#lanes.get(this.laneOf(key))) return this.work(key, priority);
+      if (isNews) this.#news.add(key);
+      this.#enqueue(key, priority);
+    };
+    const run = currentFlow.run(flow, workIfStillInLane);
     const finished = run.finally(() => {
       lane.running[priority]--;
       if (isNews) lane.news--;

@@ -96,6 +96,37 @@ test("news is urgent, and so is a run that news waits for, but not a recheck or 
   expect(urgent()).toEqual(["news", "resync"]);
 });
 
+test("a key whose lane becomes known just before its work does not hang in the lane that started it", async () => {
+  const lanes = new Map<string, string>();
+  const laneOf = (key: string) => lanes.get(key) ?? "unknown";
+  const started: string[] = [];
+  const hang = (key: string) => (started.push(key), new Promise<void>(() => {}));
+  const slice = turn();
+  const queue = new WorkQueue(hang, 1, new ManualClock(), laneOf, undefined, () => slice);
+  queue.add("hangs");
+  queue.start();
+  lanes.set("hangs", "silent");
+  queue.add("other");
+  await slice;
+  await turn();
+  expect(started.toSorted()).toEqual(["hangs", "other"]);
+});
+
+test("an event takes a key out of a lane that is not its own, though that lane has no worker free", async () => {
+  const lanes = new Map<string, string>();
+  const started: string[] = [];
+  const hang = (key: string) => (started.push(key), new Promise<void>(() => {}));
+  const queue = new WorkQueue(hang, 1, new ManualClock(), (key) => lanes.get(key) ?? "unknown");
+  queue.start();
+  for (const key of ["hangs", "new"]) queue.add(key);
+  await turn();
+  expect(started).toEqual(["hangs"]);
+  lanes.set("new", "healthy");
+  queue.add("new");
+  await turn();
+  expect([started, queue.depth]).toEqual([["hangs", "new"], 0]);
+});
+
 test("a crowd that is spread over many lanes is not urgent, and a lone change beside it is", async () => {
   const flows = new Map<string, Flow>();
   const work = (key: string) => new Promise<void>(() => flows.set(key, currentFlow.getStore()!));
