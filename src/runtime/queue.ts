@@ -109,7 +109,7 @@ export class WorkQueue {
     const lane = this.#waitingIn.get(key);
     const queued = lane?.ready ?? this.#arrived;
     // The event may be the one that tells its lane, and the lane it waits in may have no worker for long.
-    const isMisplaced = priority === "change" && lane && lane !== this.#lanes.get(this.laneOf(key));
+    const isMisplaced = priority === "change" && lane && !this.#belongsIn(lane, key);
     if (!isMisplaced && (queued.change.has(key) || queued[priority].has(key))) return;
     queued.change.delete(key);
     queued.resync.delete(key);
@@ -137,7 +137,7 @@ export class WorkQueue {
         this.#lanes.set(name, lane);
         const key = lane.ready[priority].take();
         // Its object, or its owner, may have reached the cache since. It must not hang in a lane of others.
-        if (this.laneOf(key) === name) this.#run(key, priority, lane);
+        if (this.#belongsIn(lane, key)) this.#run(key, priority, lane);
         else this.#enterLane(key, priority);
       }
     }
@@ -166,6 +166,10 @@ export class WorkQueue {
     lane.ready[priority].add(key, this.groupOf(key));
   }
 
+  #belongsIn(lane: Lane, key: string): boolean {
+    return lane === this.#lanes.get(this.laneOf(key));
+  }
+
   #hasWorker({ running: { change, resync } }: Lane, priority: Priority): boolean {
     return change + resync < this.workers && (priority === "change" || resync < this.workers / 2);
   }
@@ -187,7 +191,7 @@ export class WorkQueue {
     const flow = { priority, peers: lane.ready[priority], isUrgent, isOutdated };
     const workIfStillInLane = async (): Promise<void> => {
       await this.beforeWork?.();
-      if (lane === this.#lanes.get(this.laneOf(key))) return this.work(key, priority);
+      if (this.#belongsIn(lane, key)) return this.work(key, priority);
       if (isNews) this.#news.add(key);
       this.#enqueue(key, priority);
     };
