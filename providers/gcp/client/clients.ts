@@ -98,6 +98,15 @@ function parseProtos(): gax.protobuf.Root {
 const PROTOS = parseProtos();
 const sharingGax = gaxLoading(() => PROTOS);
 
+/** The SDK would decode an answer as its last bytes arrive, however many arrive in one turn of the event loop. */
+async function withWholeBody<T>(
+  response: gaxios.GaxiosResponse<T>,
+): Promise<gaxios.GaxiosResponse<T>> {
+  if (response.bodyUsed) return response;
+  const bytes = await response.arrayBuffer();
+  return Object.assign(response, { arrayBuffer: async () => bytes });
+}
+
 /** Adds no credentials, which come with each call, and enforces the timeout that the SDK ignores. */
 class Transport extends PassThroughClient {
   readonly #agent = agentForUrl();
@@ -108,11 +117,13 @@ class Transport extends PassThroughClient {
 
   override request<T>(options: gaxios.GaxiosOptions): gaxios.GaxiosPromise<T> {
     const deadline = new AbortController();
-    // It is left to run, because the body is read after this has resolved. With no reason given, each
-    // would make an error with a stack.
-    setTimeout(() => deadline.abort("timeout"), this.timeoutMs).unref();
-    const sent = super.request<T>({ ...options, agent: this.#agent, signal: deadline.signal });
-    return sent.finally(timeSlice);
+    // With no reason given, each would make an error with a stack.
+    const timer = setTimeout(() => deadline.abort("timeout"), this.timeoutMs);
+    return super
+      .request<T>({ ...options, agent: this.#agent, signal: deadline.signal })
+      .then(withWholeBody)
+      .finally(() => clearTimeout(timer))
+      .finally(timeSlice);
   }
 }
 
