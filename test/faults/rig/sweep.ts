@@ -5,13 +5,14 @@ import { MINUTE } from "../../support/world.ts";
 import { type Moment, Saboteur } from "./crash.ts";
 import { PHASES, stateOf } from "./phases.ts";
 import { Run } from "./run.ts";
-import { EVERYTHING, REPLAY, SEED } from "./sampling.ts";
+import { EVERYTHING, ONLY_RUN, REPLAY, SEED } from "./sampling.ts";
 import type { TargetKind } from "./target.ts";
 
 const SAMPLED_RUNS = 2;
 const MOMENTS: Moment[] = ["before the write", "with the reply lost"];
 
 type CrashPoint = { write: string; moment: Moment };
+type Plan = { number: number; aims: (CrashPoint | undefined)[] };
 type Recorded = { points: CrashPoint[]; state: Awaited<ReturnType<typeof stateOf>> };
 
 async function recordCleanRun(kind: TargetKind) {
@@ -32,11 +33,7 @@ async function recordCleanRun(kind: TargetKind) {
 }
 
 /** The phases again, from an empty account, with one crash in each. Resolves to how many fell. */
-async function runWithCrashes(
-  kind: TargetKind,
-  clean: Recorded[],
-  aims: (CrashPoint | undefined)[],
-) {
+async function runWithCrashes(kind: TargetKind, clean: Recorded[], { number, aims }: Plan) {
   const run = await Run.start(kind);
   const saboteur = new Saboteur(run.target);
   const phases = Object.entries(PHASES).slice(0, aims.findLastIndex(Boolean) + 1);
@@ -53,7 +50,9 @@ async function runWithCrashes(
       expect(run.wishes.broken).toEqual([]);
       expect(reached).toEqual(state);
     } catch (error) {
-      (error as Error).message += `\nin "${name}", crashing at ${write} ${moment}; ${REPLAY}`;
+      const where = `on ${kind.name}, in "${name}", crashing at ${write} ${moment}`;
+      (error as Error).message += `\n${where}; ${REPLAY} --run ${number}`;
+      await run.world.stop();
       throw error;
     }
   }
@@ -77,17 +76,25 @@ function sampleOf(points: CrashPoint[]) {
 export async function sweep(kind: TargetKind) {
   const clean = await recordCleanRun(kind);
   const lists = clean.map(({ points }) => (EVERYTHING ? points : sampleOf(points)));
-  const runs = Math.max(...lists.map(({ length }) => length));
+  const plans = Array.from({ length: Math.max(...lists.map(({ length }) => length)) })
+    .map((_, index): Plan => ({ number: index + 1, aims: lists.map((list) => list[index]) }))
+    .filter(({ number }) => number === (ONLY_RUN ?? number));
+  expect(plans, `the sweep has no run ${ONLY_RUN}`).not.toEqual([]);
+
   let crashes = 0;
-  for (let index = 0; index < runs; index++) {
-    crashes += await runWithCrashes(
-      kind,
-      clean,
-      lists.map((list) => list[index]),
-    );
+  const failures: unknown[] = [];
+  for (const plan of plans) {
+    try {
+      crashes += await runWithCrashes(kind, clean, plan);
+    } catch (error) {
+      // A whole sweep is long, so a failure shows at once and hides no later one.
+      console.error(error);
+      failures.push(error);
+    }
   }
+  if (failures.length > 0) throw new AggregateError(failures);
   // Passes that run side by side can make one status write of two, so a few points are not met again.
-  const aimed = lists.flat().length;
-  console.log(`${kind.name}: ${crashes} crashes at ${aimed} points, in ${runs} runs`);
+  const aimed = plans.flatMap(({ aims }) => aims).filter(Boolean).length;
+  console.log(`${kind.name}: ${crashes} crashes at ${aimed} points, in ${plans.length} runs`);
   expect(crashes).toBeGreaterThan(aimed / 2);
 }
