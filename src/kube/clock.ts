@@ -26,13 +26,13 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
-/** Ticks fall on the multiples of their period, and so are the same for everybody. */
-export function lastTickOf(periodMs: number, now: number): number {
-  return now - (now % periodMs);
+/** Ticks fall whole periods before and after `anchor`, and so are the same for all who share it. */
+export function lastTickOf(periodMs: number, now: number, anchor = 0): number {
+  return anchor + Math.floor((now - anchor) / periodMs) * periodMs;
 }
 
-export function msToNextTick(periodMs: number, now: number): number {
-  return lastTickOf(periodMs, now) + periodMs - now;
+export function msToNextTick(periodMs: number, now: number, anchor = 0): number {
+  return lastTickOf(periodMs, now, anchor) + periodMs - now;
 }
 
 /** A time as Kubernetes writes it: RFC 3339, to the second. */

@@ -8,7 +8,7 @@ import { timeSlice } from "../kube/time-slice.ts";
 import { hasStatus } from "../kube/transport.ts";
 import { type Condition, conditionFor, conditionOf, type ConditionUpdate } from "./conditions.ts";
 import { logCloudErrors, type Logger } from "./log.ts";
-import { type Poll, PollTracker } from "./poll.ts";
+import { type Poll, pollAnchorOf, PollTracker } from "./poll.ts";
 import { WorkQueue } from "./queue.ts";
 import { ReconcileContext } from "./reconcile-context.ts";
 import { type ReconcileEnd, type Reconciler, runReconciler } from "./reconciler.ts";
@@ -200,11 +200,17 @@ export class Controller<Spec = unknown> {
     logCloudErrors(ctx.log, results);
 
     const now = clock.now();
-    const requeue = nextRequeue(results, backoff, { now, syncPeriodMs });
+    const pollAnchor = pollAnchorOf(ctx.account);
+    const requeue = nextRequeue(results, backoff, { now, syncPeriodMs, pollAnchor });
     backoff.record(results);
     polls.end(results, requeue, now);
     if (ctx.rest && requeue?.pollMs && now + requeue.delayMs < polls.briefUntil) {
-      this.#resting.add(key, ctx.rest, requeue.pollMs, polls.briefUntil);
+      this.#resting.add(
+        key,
+        ctx.rest,
+        { periodMs: requeue.pollMs, anchor: pollAnchor },
+        polls.briefUntil,
+      );
     } else if (requeue) {
       this.queue.addAfter(key, requeue.delayMs, requeue.priority);
     }

@@ -1,9 +1,10 @@
+import { crc32 } from "node:zlib";
 import { lastTickOf } from "../kube/clock.ts";
 import type { Priority } from "../kube/flow.ts";
 import type { Requeue } from "./requeue.ts";
 import type { Result } from "./result.ts";
 
-/** A reconcile that only the clock has asked for. All the objects of a manager poll on the same ticks. */
+/** A reconcile that only the clock has asked for. All the objects of an account poll on the same ticks. */
 export interface Poll {
   /** A reading that was recent at this time will do, however long the others have taken. */
   dueAt: number;
@@ -13,6 +14,11 @@ export interface Poll {
    * listing shows is not read again.
    */
   isBrief: boolean;
+}
+
+/** Accounts poll at different moments, or a fleet's listings would all arrive at once. */
+export function pollAnchorOf(account = ""): number {
+  return crc32(account);
 }
 
 /** A wait that never ends is only a remark, such as a permission that is missed. */
@@ -37,7 +43,9 @@ export class PollTracker {
     const due = priority === "resync" ? this.#next : undefined;
     const isBrief = due !== undefined && now < this.briefUntil;
     if (!isBrief) this.#checkedAt = now;
-    return due && { ...due, dueAt: Math.max(due.dueAt, lastTickOf(due.periodMs, now)), isBrief };
+    if (!due) return undefined;
+    const lastTick = lastTickOf(due.periodMs, now, due.dueAt);
+    return { ...due, dueAt: Math.max(due.dueAt, lastTick), isBrief };
   }
 
   end(results: readonly Result[], requeue: Requeue | undefined, now: number): void {

@@ -63,6 +63,8 @@ export class ReconcileContext<Spec = unknown> {
   readonly conditionResults = new Map<string, Result>();
   /** Set by a reconcile whose brief polls need not run while this view stays the same. */
   rest?: Rest;
+  /** Set once the cloud account is known. Its objects share their listings, and so are polled together. */
+  account?: string;
   readonly #updates = new Map<string, ConditionUpdate>();
   readonly #status: Record<string, unknown> = {};
   readonly #requeues: Result[] = [];

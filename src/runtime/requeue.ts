@@ -10,6 +10,13 @@ export interface Requeue {
   pollMs?: number;
 }
 
+interface Timing {
+  now: number;
+  /** Zero turns resyncs off. */
+  syncPeriodMs: number;
+  pollAnchor?: number;
+}
+
 function retryMs(firstMs: number, repeats: number): number {
   return backoffMs({ firstMs, longestMs: 5 * 60_000, jitter: 0.1 }, repeats);
 }
@@ -33,13 +40,17 @@ function signatureOf(result: Result): string {
   return result.kind === "progressed" ? `progressed ${result.id}` : result.kind;
 }
 
-function requeueAfter(result: Result, repeats: number, now: number): Requeue | undefined {
+function requeueAfter(
+  result: Result,
+  repeats: number,
+  { now, pollAnchor }: Timing,
+): Requeue | undefined {
   switch (result.kind) {
     case "settled": {
       const { pollMs } = result;
       if (pollMs === undefined) return undefined;
       // Polls fall on common ticks, so that the objects of one account share one read.
-      return { delayMs: msToNextTick(pollMs, now), priority: "resync", pollMs };
+      return { delayMs: msToNextTick(pollMs, now, pollAnchor), priority: "resync", pollMs };
     }
     case "progressed":
       return { delayMs: repeats === 0 ? 0 : retryMs(500, repeats), priority: "change" };
@@ -54,14 +65,15 @@ function requeueAfter(result: Result, repeats: number, now: number): Requeue | u
   }
 }
 
-/** The soonest requeue that any result asks for. A `syncPeriodMs` of zero turns resyncs off. */
+/** The soonest requeue that any result asks for. */
 export function nextRequeue(
   results: readonly Result[],
   backoff: BackoffTracker,
-  { now, syncPeriodMs }: { now: number; syncPeriodMs: number },
+  timing: Timing,
 ): Requeue | undefined {
+  const { syncPeriodMs } = timing;
   const requeues = results.flatMap(
-    (each) => requeueAfter(each, backoff.repeatsOf(each), now) ?? [],
+    (each) => requeueAfter(each, backoff.repeatsOf(each), timing) ?? [],
   );
   // A short sync period must not cut a backoff short.
   const backingOff = results.some(({ kind }) => kind === "failed" || kind === "stalled");

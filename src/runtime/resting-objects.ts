@@ -11,8 +11,13 @@ export interface Rest {
   view: string;
 }
 
-interface Group {
+interface Ticks {
   periodMs: number;
+  anchor: number;
+}
+
+interface Group {
+  ticks: Ticks;
   /** By key. `until` is when a full check is due. */
   members: Map<string, { view: string; until: number }>;
 }
@@ -43,8 +48,10 @@ export class RestingObjects {
     this.queue = new WorkQueue((name) => this.#poll(name), workers, clock, laneOf);
   }
 
-  add(key: string, { group: name, view }: Rest, periodMs: number, until: number): void {
-    const group = this.#groups.get(name) ?? { periodMs, members: new Map() };
+  add(key: string, { group: name, view }: Rest, ticks: Ticks, until: number): void {
+    const group = this.#groups.get(name) ?? { ticks, members: new Map() };
+    // Its cluster may have been given another identity.
+    group.ticks = ticks;
     group.members.set(key, { view, until });
     this.#groups.set(name, group);
     this.#groupOf.set(key, name);
@@ -63,9 +70,10 @@ export class RestingObjects {
   async #poll(name: string): Promise<void> {
     const group = this.#groups.get(name);
     if (!group) return;
-    const { periodMs, members } = group;
+    const { members } = group;
+    const { periodMs, anchor } = group.ticks;
     const now = this.clock.now();
-    const poll = { dueAt: lastTickOf(periodMs, now), periodMs, isBrief: true };
+    const poll = { dueAt: lastTickOf(periodMs, now, anchor), periodMs, isBrief: true };
     const unchecked = new Map([...members].filter(([, { until }]) => now < until));
     for (const key of members.keys()) if (!unchecked.has(key)) this.#wake(key);
     try {
@@ -92,7 +100,9 @@ export class RestingObjects {
   }
 
   #pollAtNextTick(name: string): void {
-    const periodMs = this.#groups.get(name)?.periodMs;
-    if (periodMs) this.queue.addAfter(name, msToNextTick(periodMs, this.clock.now()), "resync");
+    const ticks = this.#groups.get(name)?.ticks;
+    if (!ticks) return;
+    const delayMs = msToNextTick(ticks.periodMs, this.clock.now(), ticks.anchor);
+    this.queue.addAfter(name, delayMs, "resync");
   }
 }

@@ -3,13 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inject, onTestFinished } from "vitest";
 import { CLUSTER_LABEL } from "../../src/capi/labels.ts";
 import { controllersFor } from "../../src/controllers/setup.ts";
+import { POLL_MS } from "../../src/controllers/shared/scope.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
+import { msToNextTick } from "../../src/kube/clock.ts";
 import { loadKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { keyOf, namespaces, type Resource } from "../../src/kube/objects.ts";
 import type { Provider, Settings } from "../../src/provider-sdk/provider.ts";
 import { events } from "../../src/runtime/events.ts";
 import { createLogger } from "../../src/runtime/log.ts";
 import { type Component, Manager, type ManagerOptions } from "../../src/runtime/manager.ts";
+import { pollAnchorOf } from "../../src/runtime/poll.ts";
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { StandIn } from "../sandbox/capi/stand-in.ts";
 import { Tenant } from "../sandbox/capi/tenant.ts";
@@ -159,6 +162,11 @@ export class World extends Tenant {
     const end = this.clock.now() + ms;
     await this.quiet();
     while (this.clock.now() < end) await this.#nextTimer(end);
+  }
+
+  /** `account` is as the metrics name it. */
+  msToNextPollOf(account: string) {
+    return msToNextTick(POLL_MS, this.clock.now(), pollAnchorOf(account));
   }
 
   /** Lets time pass until `probe` holds; fails with what every object says if it never does. */

@@ -78,8 +78,8 @@ export async function resolveClusterId(scope: Scope): Promise<string | undefined
   return id;
 }
 
-function open(
-  { deps, cluster, clusterName, ctx: { poll } }: Scope,
+async function open(
+  { deps, cluster, clusterName, ctx }: Scope,
   infraCluster: Infra,
   id: string,
 ): Promise<Drivers> {
@@ -95,13 +95,15 @@ function open(
   const apiServerPort = cluster?.spec?.clusterNetwork?.apiServerPort;
   const object = subjectOf(provider.cluster, infraCluster);
   const controlPlane = controlPlaneTraitsOf(cluster);
-  return cloud.connect({
+  const drivers = await cloud.connect({
     object,
     id,
     name: clusterName!,
     apiServerPort,
     controlPlane,
     external,
-    poll,
+    poll: ctx.poll,
   });
+  ctx.account = drivers.rateLimiter.account;
+  return drivers;
 }

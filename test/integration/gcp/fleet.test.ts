@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { POLL_MS } from "../../../src/controllers/shared/scope.ts";
+import { PROJECT } from "../../sandbox/gcp/emulator.ts";
 import { gcpClusterWorld, gcpMachine, VM } from "../../support/gcp-world.ts";
 
 test("a restart over a cluster, a pool and 100 machines writes nothing, and reads do not grow with machines", async ({
@@ -27,7 +28,7 @@ test("a restart over a cluster, a pool and 100 machines writes nothing, and read
 
   // On a tick of the poll: one that came just after the restart would share the restart's reads.
   await world.stop();
-  world.clock.advanceTo(Math.ceil(world.clock.now() / POLL_MS) * POLL_MS);
+  world.clock.advanceTo(world.clock.now() + world.msToNextPollOf(PROJECT));
   const restart = record();
   world.kubeWrites.length = 0;
   await (await world.start()).quiet();

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { machinePools } from "../../../src/capi/core.ts";
 import { POLL_MS } from "../../../src/controllers/shared/scope.ts";
-import { msToNextTick } from "../../../src/kube/clock.ts";
 import { joinData, newToken } from "../../sandbox/capi/bootstrap-data.ts";
 import type { PoolOptions } from "../../sandbox/capi/tenant.ts";
 import { addImage } from "../../sandbox/gcp/catalog.ts";
@@ -72,7 +71,7 @@ test("a new token lists no VM, and what follows its template is looked at once",
   const { world, gce, rotate, record } = await poolWorld();
   await rotate();
   // To just after a poll, so that none falls into the next rotation.
-  await world.advance(POLL_MS + msToNextTick(POLL_MS, world.clock.now()));
+  await world.advance(POLL_MS + world.msToNextPollOf(PROJECT));
   const { calls, writes } = record();
   gce.state.delays.operation = 3000;
   await rotate();

@@ -29,7 +29,7 @@ test("on AWS a notice begins the drain within 30 s, at a cost that does not grow
   const { world, gateway } = pool;
   await addOwned(world, "single", spot);
   const callsIn90s = async () => {
-    await world.advance(45_000 - (world.clock.now() % 45_000));
+    await world.advance(world.msToNextPollOf("manager/us-east-1"));
     const { calls } = pool.record();
     await world.advance(90_000);
     return [calls("DescribeSpotInstanceRequests").length, calls().length];

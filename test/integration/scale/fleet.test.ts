@@ -1,11 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { machinePools } from "../../../src/capi/core.ts";
+import { controllersFor } from "../../../src/controllers/setup.ts";
 import { POLL_MS } from "../../../src/controllers/shared/scope.ts";
+import type { Cloud } from "../../../src/provider-sdk/provider.ts";
+import { RateLimiter } from "../../../src/provider-sdk/rate-limiter.ts";
 import { Tenant } from "../../sandbox/capi/tenant.ts";
 import { CLOUDS, type CloudWorld } from "../../support/clouds.ts";
 import { MINUTE } from "../../support/world.ts";
 
 const SYNC_PERIOD = 10 * MINUTE;
+const ROOMY = { bucket: "all", burst: 100, perSecond: 100 };
 
 /** Each has a control-plane machine and a pool of one, named after it. */
 async function addClusters(cloud: CloudWorld, count: number) {
@@ -58,6 +62,30 @@ describe.each(CLOUDS)("on $name", ({ start }) => {
     expect(cloud.writes().slice(writes)).toEqual([
       expect.stringMatching(/UpdateAutoScalingGroup|instanceGroupManagers.update/),
     ]);
+  });
+
+  test("an account's machines and pools are polled together, and another's at another time", async () => {
+    const emulated = await start();
+    const { world } = emulated;
+    const { provider, clock } = world;
+    await addClusters(emulated, 2);
+    const polledAt: Record<string, number[]> = { c0: [], c1: [] };
+    const withAccountForEachCluster = (cloud: Cloud): Cloud => ({
+      async connect(scope) {
+        if (scope.poll) polledAt[scope.name]!.push(clock.now() % POLL_MS);
+        const drivers = await cloud.connect(scope);
+        return { ...drivers, rateLimiter: new RateLimiter(clock, () => ROOMY, 1, scope.name) };
+      },
+      close: () => cloud.close(),
+    });
+    const open: typeof provider.open = (...args) =>
+      provider.open(...args).then(withAccountForEachCluster);
+    world.componentOf = (runtime) => controllersFor(runtime, { ...provider, open }, world.settings);
+
+    await (await world.start({ syncPeriodMs: SYNC_PERIOD })).advance(2 * POLL_MS);
+    const [first, second] = [polledAt.c0![0], polledAt.c1![0]];
+    expect(polledAt).toEqual({ c0: Array(4).fill(first), c1: Array(4).fill(second) });
+    expect(first).not.toBe(second);
   });
 
   test("a member that somebody else deregisters is back within a sync period", async () => {
