@@ -1,4 +1,4 @@
-import type { CloudCall, CloudCaller, Limit } from "#provider-sdk";
+import { type CloudCall, type CloudCaller, type Limit, timeSlice } from "#provider-sdk";
 import type { Clients } from "./clients.ts";
 import { toCloudError } from "./errors.ts";
 import { type Collection, type Place, type Ref, type Resources, singularOf } from "./resources.ts";
@@ -88,9 +88,11 @@ export class Compute {
       toCloudError: (thrown) => toCloudError(action, thrown, writeId),
       absenceCode: method === "get" ? "notFound" : undefined,
     };
-    return this.caller.call(call, (fence) => {
+    const answer = this.caller.call(call, (fence) => {
       fence();
       return client[method]!(input, { autoPaginate: false, otherArgs: { headers } });
     });
+    // The SDK hands over in the next turn all that it has decoded in this one.
+    return answer.finally(timeSlice);
   }
 }
