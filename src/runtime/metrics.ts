@@ -2,12 +2,14 @@ import pLimit from "p-limit";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { timeSlice } from "../kube/time-slice.ts";
 
+type Sampler = () => void | Promise<void>;
+
 const OF_CLUSTER = ["cluster_namespace", "cluster_name"];
 
 /** Every metric that the manager exports. Released names and labels never change. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly #samplers: (() => void)[] = [];
+  readonly #samplers: Sampler[] = [];
   /** Each scrape resets the sampled gauges. */
   readonly #oneScrapeAtATime = pLimit(1);
 
@@ -85,7 +87,7 @@ export class Metrics {
   );
 
   /** `sample` runs before each scrape, to set gauges. */
-  onScrape(sample: () => void): void {
+  onScrape(sample: Sampler): void {
     this.#samplers.push(sample);
   }
 
@@ -93,7 +95,7 @@ export class Metrics {
     return this.#oneScrapeAtATime(async () => {
       for (const gauge of this.#sampled) gauge.reset();
       for (const sample of this.#samplers) {
-        sample();
+        await sample();
         await timeSlice();
       }
       return this.registry.metrics();

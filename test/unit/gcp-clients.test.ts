@@ -13,7 +13,7 @@ async function haltingCompute(timeoutMs: number) {
   const halted: ServerResponse[] = [];
   const server = createServer((_, response) => response.write("{", () => halted.push(response)));
   const endpoint = new URL(`http://127.0.0.1:${await listenOnLoopback(server)}`);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const caller: any = { call: (_: unknown, send: any) => send(() => {}) };
   const compute = new Compute(caller, new Clients(endpoint, timeoutMs), async () => new Headers());
   return {

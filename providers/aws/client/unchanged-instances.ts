@@ -22,7 +22,7 @@ interface Page {
 /** Longer than a poll. */
 const WHILE_LISTED = { ttl: 3 * 60_000, ttlAutopurge: true, updateAgeOnGet: true };
 /** A whole page of new instances, as after a restart, would stall the event loop. */
-const PARSED_AT_ONCE = 25;
+const PARSED_AT_ONCE = 10;
 
 const [OPENING, CLOSING] = [Buffer.from("<item>"), Buffer.from("</item>")];
 

@@ -2,6 +2,7 @@ import type { Infra } from "../../capi/core.ts";
 import { CLUSTER_LABEL } from "../../capi/labels.ts";
 import type { Kind } from "../../kube/kind.ts";
 import { keyBeside } from "../../kube/objects.ts";
+import { timeSlice } from "../../kube/time-slice.ts";
 import { conditionOf } from "../../runtime/conditions.ts";
 import { isInShard } from "../../runtime/runtime.ts";
 import type { Dependencies } from "../shared/dependencies.ts";
@@ -52,7 +53,7 @@ function sample(
 
 export function exportClusterMetrics(deps: Dependencies): void {
   const { runtime, listers, provider } = deps;
-  runtime.metrics.onScrape(() => {
+  runtime.metrics.onScrape(async () => {
     const byCluster = new Map<string, Member[]>();
     for (const kind of [provider.cluster, provider.machine, provider.pool]) {
       for (const object of kind ? listers.informerOf(kind).all() : []) {
@@ -66,6 +67,7 @@ export function exportClusterMetrics(deps: Dependencies): void {
       }
     }
     for (const [key, members] of byCluster) {
+      await timeSlice();
       const [cluster_namespace = "", cluster_name = ""] = key.split("/");
       sample(deps, { cluster_namespace, cluster_name }, members);
     }

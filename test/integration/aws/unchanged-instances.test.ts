@@ -52,7 +52,7 @@ test("a page of many new instances is parsed in parts, from one call", async () 
   const calls = vi.spyOn(client.config.requestHandler, "handle");
 
   const listed = await describeInstances(client, []);
-  expect(parts).toBe(3);
+  expect(parts).toBe(6);
   expect(calls).toHaveBeenCalledOnce();
   expect(listed).toHaveLength(60);
   expect(listed).toEqual(await describeInstances(account.ec2, []));
