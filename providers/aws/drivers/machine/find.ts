@@ -15,17 +15,20 @@ export async function findMachineInstance(
   const { providerID, launchToken, pooled } = machine;
   const key = machineKey(machine);
   const instances = await reads.polledInstances(cluster.poll, RECENT_MS, key);
-  const own = instances.filter((instance) => isOwned(instance, cluster, key));
   const hasToken = ({ ClientToken }: Instance): boolean =>
     launchToken !== undefined && ClientToken === launchToken;
-  // By name alone only while it lives: a dead one may have served an earlier object of this name.
-  const byName = own.find(hasToken) ?? own.find(isAlive);
-  if (providerID === undefined) return byName ?? findUnrecorded(ctx, machine);
+  // Only when it is needed, since it reads the tags of all the cluster's instances.
+  const byName = (): Instance | undefined => {
+    const own = instances.filter((instance) => isOwned(instance, cluster, key));
+    // By name alone only while it lives: a dead one may have served an earlier object of this name.
+    return own.find(hasToken) ?? own.find(isAlive);
+  };
+  if (providerID === undefined) return byName() ?? findUnrecorded(ctx, machine);
 
   const id = instanceIdOf(providerID);
   const instance =
     instances.find(({ InstanceId }) => InstanceId === id) ?? (await aws.findInstance(id));
-  if (isDeleting(machine.object) && !(instance && isAlive(instance))) return byName ?? instance;
+  if (isDeleting(machine.object) && !(instance && isAlive(instance))) return byName() ?? instance;
   if (!instance || !isAlive(instance)) return instance;
   const ours = pooled
     ? isOwned(instance, cluster) && tagOf(instance, KEY_TAG)?.startsWith("pool/")
@@ -35,10 +38,10 @@ export async function findMachineInstance(
   if (ours || justLaunched || inherits(ctx, machine, instance)) return instance;
 
   const { id: holder, owner = "another cluster" } = ownerTagsOf(instance);
-  if (holder === undefined && !byName) {
+  if (holder === undefined && !byName()) {
     refuse("NameConflict", `spec.providerID: ${id} lacks the tags that mark it as this machine's`);
   }
-  if (isDeleting(machine.object)) return byName;
+  if (isDeleting(machine.object)) return byName();
   const whose = holder
     ? `belongs to ${tagOf(instance, KEY_TAG)} of ${owner}`
     : "is not this machine's";
