@@ -5,19 +5,14 @@ import {
   refuse,
   tolerating,
 } from "#provider-sdk";
-import {
-  type AutoScalingGroup,
-  DescribeAutoScalingGroupsCommand,
-  DescribeInstanceRefreshesCommand,
-  DescribeLifecycleHooksCommand,
-} from "@aws-sdk/client-auto-scaling";
-import { type Instance, paginateDescribeLaunchTemplateVersions } from "@aws-sdk/client-ec2";
+import { type AutoScalingGroup, DescribeLifecycleHooksCommand } from "@aws-sdk/client-auto-scaling";
+import type { Instance } from "@aws-sdk/client-ec2";
 import { z } from "zod";
 import { type AWSMachinePoolSpec, DRAIN_HOOK } from "../../api/pool.ts";
-import { collect, describeLaunchTemplates, exactly } from "../../client/describe.ts";
 import type { ClusterContext, PoolParts } from "../../context.ts";
 import { awaitCluster, isUnclaimed, saysAdopt } from "../../ownership/capa-tags.ts";
 import { isAnothers, isOwned, type Tagged, type Tags, tagsFor } from "../../ownership/tags.ts";
+import { readGroup, readTemplate } from "./reads.ts";
 import { partsIfUnchanged } from "./unchanged.ts";
 
 export const TEMPLATE = "template";
@@ -52,11 +47,12 @@ export async function readPool(
   const { name } = scope.object.metadata;
   const { additionalTags: own, providerID } = scope.object.spec;
   const key = `pool/${name}`;
-  const last = await partsIfUnchanged(ctx, name);
+  const unchanged = await partsIfUnchanged(ctx, name);
+  const last = ctx.reads.pools.get(name);
   ctx.reads.pools.delete(name);
   const [{ template, versions }, { group, refreshes }] = await Promise.all([
-    last ?? readTemplate(ctx, name),
-    last ?? readGroup(ctx, name),
+    unchanged ?? readTemplate(ctx.aws, name, last?.template),
+    unchanged ?? readGroup(ctx.aws, name, last?.refreshes),
   ]);
   const tags = tagsFor(ctx.cluster, { key, name, role: "node", forCloudController: true, own });
   const pool: Pool = {
@@ -83,7 +79,7 @@ export async function readPool(
 
   if (group && isOurs(group)) {
     Object.assign(pool, { group, refreshes, instances: await readInstances(ctx, group) });
-    pool.hooks = last ? last.hooks : await readHooks(pool);
+    pool.hooks = unchanged ? unchanged.hooks : await readHooks(pool);
     ctx.reads.pools.set(name, { template, versions, group, refreshes, hooks: pool.hooks });
   } else if (group && group.AutoScalingGroupARN === providerID && !isAnothers(group, ctx.cluster)) {
     refuse(
@@ -108,37 +104,6 @@ async function readHooks({ ctx, name, object, drains }: Pool): Promise<Pool["hoo
   return names.every((each) => each === DRAIN_HOOK)
     ? tolerating(/^AccessDenied/, reading)
     : reading;
-}
-
-async function readTemplate(
-  { aws }: ClusterContext,
-  name: string,
-): Promise<Pick<Pool, "template" | "versions">> {
-  const { ec2: client } = aws;
-  const [template] = await describeLaunchTemplates(client, [exactly("launch-template-name", name)]);
-  if (!template) return { versions: [] };
-  const { LaunchTemplateId } = template;
-  const pages = paginateDescribeLaunchTemplateVersions(
-    { client, pageSize: 200 },
-    { LaunchTemplateId },
-  );
-  const versions = await collect(pages, "LaunchTemplateVersions");
-  return { template, versions: versions.toSorted((a, b) => b.VersionNumber! - a.VersionNumber!) };
-}
-
-async function readGroup(
-  { aws }: ClusterContext,
-  name: string,
-): Promise<Pick<Pool, "group" | "refreshes">> {
-  // Refreshes come first: one that has ended must never be paired with the instances it replaced.
-  const history = new DescribeInstanceRefreshesCommand({
-    AutoScalingGroupName: name,
-    MaxRecords: 10,
-  });
-  const earlier = await tolerating(/^ValidationError/, aws.autoScaling.send(history));
-  const byName = new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] });
-  const { AutoScalingGroups: [group] = [] } = await aws.autoScaling.send(byName);
-  return { group, refreshes: earlier?.InstanceRefreshes ?? [] };
 }
 
 /** An instance's tags and launch time never change, so a new token need not wait for a listing. */
