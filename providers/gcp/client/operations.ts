@@ -54,6 +54,8 @@ export interface Call {
   leadsTo?: readonly Write[];
   /** The account need not have the permission. A refusal is reported once, and the call is left out. */
   ifPermitted?: boolean;
+  /** An insert that does not wait to be recorded as pending. A repeat is refused for its name. */
+  unrecorded?: boolean;
   /** Stored on the object before the call. */
   remember?: ObjectPatch["annotations"];
 }
@@ -93,6 +95,10 @@ interface Entry extends Pick<Write, "ref" | "method" | "reason" | "upkeep" | "un
   failure?: { result: Unsettled; retryAt: number; generation: number | undefined };
 }
 
+const EFFECTS: Partial<Record<string, "create" | "delete">> = {
+  insert: "create",
+  delete: "delete",
+};
 const RECHECK_MS = { first: 1000, longest: 10_000 };
 /** VMs that are being deleted are looked for on common ticks, and so in one call. */
 const VM_DELETION_TICK_MS = 4000;
@@ -238,8 +244,8 @@ export class Operations {
       this.#entries.set(key, { ...entry, intent: intentOf(header), startedAt: this.clock.now() });
       return { pending: true, recheckMs: unhurried ? RECHECK_MS.longest : RECHECK_MS.first };
     };
-    const atMostOnce = method === "insert" ? { idempotent: true } : undefined;
-    const effect = method === "delete" ? ("delete" as const) : undefined;
+    const atMostOnce = method === "insert" && !write.unrecorded ? { idempotent: true } : undefined;
+    const effect = EFFECTS[method];
     const leadsTo = write.leadsTo?.map((later) => this.#change(later));
     const action = actionOf(ref, method);
     const { values = [] } = write;

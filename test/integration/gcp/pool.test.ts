@@ -85,6 +85,37 @@ test("a new token lists no VM, and what follows its template is looked at once",
   expect(calls("regionOperations.get"), "three are about the new template").toHaveLength(3 + 2);
 });
 
+test("a new token waits for no write to Kubernetes", async () => {
+  const { world, gce, rotate } = await poolWorld();
+  await world.advance(MINUTE);
+  const writes: string[] = [];
+  world.interceptKube(({ method, path }, send) => {
+    if (method !== "GET") writes.push(path);
+    return send();
+  });
+  gce.observe(({ action, write }) => write && writes.push(action));
+  await rotate();
+  expect(writes[0]).toBe("compute.instanceTemplates.create");
+});
+
+test("a pool that is deleted just after a crash lost its token's template leaves none behind", async () => {
+  const { world, gce, calls } = await poolWorld();
+  gce.state.delays.operation = 30_000;
+  const stop = gce.intercept(({ action }) => {
+    if (action !== "compute.instanceTemplates.create") return undefined;
+    void world.crash();
+    return "lose reply";
+  });
+  await world.setData("pool", joinData(newToken()));
+  await world.until(() => gce.all("instanceTemplates").length === 2);
+  stop();
+  gce.state.delays.operation = 1000;
+  await world.delete(machinePools, "pool");
+  await world.start();
+  await world.untilGone(gcpMachinePool, "pool");
+  expect([calls("instanceTemplates.create").length, gce.all("instanceTemplates")]).toEqual([1, []]);
+});
+
 test("promise 5: a rollout survives restarts, and stops at a replacement that does not become a Node", async () => {
   const { world, gce, members, calls } = await poolWorld({}, { replicas: 3 });
   const reportNodes = (names: string[]) =>

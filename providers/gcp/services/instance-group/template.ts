@@ -76,7 +76,10 @@ export function planTemplate(
   // Resource Manager tags are never given back, and the metadata holds the bootstrap data.
   const { resourceManagerTags: _, metadata: __, ...settings } = properties;
   const values = pool.templates[0] ? changesOf(lastProperties(pool), settings) : [];
-  return { ...inserting, values, remember, upkeep: write === "bootstrap" };
+  const upkeep = write === "bootstrap";
+  // A token must not wait for the API server. A deletion lists templates again once the group is gone.
+  const unrecorded = upkeep && pool.group !== undefined;
+  return { ...inserting, values, remember, upkeep, unrecorded };
 }
 
 /** Keeps the newest, and those that the group or any of its instances refers to. */
