@@ -55,6 +55,7 @@ export const AWS_WITH_IGNITION = awsTarget("aws with IPv6 and Ignition", ({ worl
       network: { vpc: { availabilityZoneUsageLimit: 1, ipv6: {} } },
       s3Bucket: {
         name: "cluster-api-provider-aws-demo",
+        controlPlaneIAMInstanceProfile: PROFILES.controlPlane,
         nodesIAMInstanceProfiles: [PROFILES.nodes],
       },
     },
