@@ -4,6 +4,7 @@ import type { Executor } from "../../provider-sdk/executor.ts";
 import type { Cloud, Provider, Settings } from "../../provider-sdk/provider.ts";
 import { ReadCache } from "../../runtime/read-cache.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { ErasedCreates } from "./erased-creates.ts";
 import { Listers } from "./listers.ts";
 import { ShardCache } from "./shard-cache.ts";
 
@@ -11,6 +12,7 @@ import { ShardCache } from "./shard-cache.ts";
 export class Dependencies {
   readonly bootstrap: BootstrapInspector;
   readonly listers: Listers;
+  readonly erasedCreates: ErasedCreates;
   /** Unset when every machine is cached. */
   readonly shardCache: ShardCache | undefined;
   /** What the cloud's tags say of clusters whose id is not confirmed yet. */
@@ -33,6 +35,8 @@ export class Dependencies {
   ) {
     this.bootstrap = new BootstrapInspector(runtime);
     this.listers = new Listers(runtime, provider);
+    const { cluster, machine, pool } = provider;
+    this.erasedCreates = new ErasedCreates(runtime, [cluster, machine, ...(pool ? [pool] : [])]);
     if (runtime.watchFilter && !provider.sharesHosts) {
       this.shardCache = new ShardCache(runtime, this.listers);
     }

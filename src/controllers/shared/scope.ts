@@ -129,6 +129,7 @@ export class Scope {
     for (const [type, result] of Object.entries(conditionResults))
       ctx.conditionResults.set(type, result);
     const launched = kind === this.deps.provider.machine && observation.observed !== "absent";
+    const pending = { ...this.deps.erasedCreates.of(ctx.object), ...pendingCreatesOf(ctx.object) };
     await ctx.patch({
       spec: builtWith.specPatch({ ...record?.spec, ...spec }),
       annotations: {
@@ -136,7 +137,7 @@ export class Scope {
         "keelson.dev/cluster-name": this.clusterName,
         ...(launched && builtWith.annotations(spec)),
         ...record?.annotations,
-        ...pendingCreatesPatch(unanswered(pendingCreatesOf(ctx.object), ids, failedTokens)),
+        ...pendingCreatesPatch(unanswered(pending, ids, failedTokens)),
       },
       finalizers: this.hasFinalizer ? undefined : [...finalizers, finalizerOf(kind)],
     });
