@@ -35,6 +35,16 @@ export function subnetDetails({ region, ask }: Backend): Supplement {
     const [a, b] = itemsOf(vpcSet)[0].cidrBlock.split(".");
     return { ...params, Ipv6Native: "false", CidrBlock: `${a}.${b}.${255 - subnets.size}.0/24` };
   };
+  /** moto looks for a conflict among IPv4 blocks only. */
+  const refuseTakenIpv6Block = async ({ VpcId, Ipv6CidrBlock: block }: Params) => {
+    const inVpc = { "Filter.1.Name": "vpc-id", "Filter.1.Value.1": VpcId };
+    const { subnetSet } = await ask("ec2", "DescribeSubnets", inVpc);
+    const taken = itemsOf(subnetSet).flatMap((each) => itemsOf(each.ipv6CidrBlockAssociationSet));
+    if (taken.some(({ ipv6CidrBlock }) => ipv6CidrBlock === block)) {
+      const message = `The IPv6 CIDR '${block}' conflicts with another subnet`;
+      throw new AwsError("InvalidSubnet.Conflict", message);
+    }
+  };
   return {
     service: "ec2",
     actions: {
@@ -54,6 +64,7 @@ export function subnetDetails({ region, ask }: Backend): Supplement {
         }),
 
       async CreateSubnet(params, next) {
+        if (params.Ipv6CidrBlock) await refuseTakenIpv6Block(params);
         const edge = EDGE_ZONES[params.AvailabilityZone as keyof typeof EDGE_ZONES];
         const native = params.Ipv6Native === "true" && !params.CidrBlock;
         const sent = native ? await withHiddenBlock(params) : params;
