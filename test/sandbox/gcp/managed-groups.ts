@@ -63,11 +63,18 @@ function groupFrom(request: Request, group: any) {
 
 const patch: Write = (request, group) => {
   const { state, body } = request;
-  if (body.fingerprint) checkFingerprint(body.fingerprint, group.fingerprint);
+  const checkCurrent = () => {
+    if (body.fingerprint) checkFingerprint(body.fingerprint, group.fingerprint);
+  };
+  checkCurrent();
   if (body.distributionPolicy?.zones)
     throw invalid("resource.distributionPolicy.zones", "", "The zones cannot be changed.");
   const { targetSize: _, ...next } = groupFrom(request, merged(group, body));
-  return () => converge(state, Object.assign(group, next));
+  return () => {
+    // The fingerprint is an optimistic lock, so only one of two patches that bear it takes effect.
+    checkCurrent();
+    converge(state, Object.assign(group, next));
+  };
 };
 
 /** Unlike a patch of `instanceTemplate`, this takes the place of `versions` too. */
