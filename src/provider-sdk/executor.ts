@@ -120,6 +120,8 @@ export class CloudExecutor implements Executor {
       );
     }
     try {
+      const debtMs = selfPaced ? 0 : rateLimiter.debtMs(action);
+      if (debtMs > 0) await ctx.runtime.clock.sleep(debtMs);
       if (earlier) this.#failingCreates.delete(earlier.token);
       // Its token is of no use to others until it is sent, so it does not queue with the rest of its lane.
       const write = (): Promise<Applied> =>

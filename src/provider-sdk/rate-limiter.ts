@@ -23,6 +23,8 @@ interface Bucket {
   slowedAt: number;
   tokens: number;
   at: number;
+  /** When a read or a batch last took a token. */
+  readAt: number;
   /** Admitted writes that may not have reached the cloud yet. */
   underWay: number;
   /** Calls of resyncs that wait for the bucket to be half full. */
@@ -65,8 +67,8 @@ export class RateLimiter {
 
   /**
    * For a write. Takes a token and returns 0, or gives `holder` a place in line and returns how
-   * long to stay away. Nothing blocks, so a long line of launches ties up no worker. Each 0 must be
-   * followed by `landed`.
+   * long to stay away. Nothing blocks here, so a long line of launches ties up no worker. Each 0 must be
+   * followed by a wait of `debtMs`, and by `release`.
    */
   reserve(action: string, holder: string): number {
     const bucket = this.#refilled(action);
@@ -83,7 +85,9 @@ export class RateLimiter {
       ({ round }, index) => round < place.round || (round === place.round && index < arrival),
     ).length;
     const waitMs = Math.ceil((ahead + 1 - bucket.tokens) / bucket.perMs - 1e-6);
-    if (waitMs > 0) {
+    // The reads of its own reconcile would take its token each time that it came back, so it borrows one.
+    const mayBorrow = kept !== undefined && ahead === 0 && bucket.readAt >= kept.dueAt;
+    if (waitMs > 0 && !mayBorrow) {
       line.set(holder, { ...place, dueAt: now + waitMs });
       return waitMs;
     }
@@ -91,6 +95,12 @@ export class RateLimiter {
     bucket.tokens--;
     bucket.underWay++;
     return 0;
+  }
+
+  /** How long until every token that has been taken is earned. */
+  debtMs(action: string): number {
+    const { tokens, perMs } = this.#refilled(action);
+    return Math.max(0, Math.ceil(-tokens / perMs - 1e-6));
   }
 
   /** An admitted write has ended, or will not be sent. */
@@ -104,6 +114,7 @@ export class RateLimiter {
     if (flow?.priority === "resync") await this.#leaveHalfForChanges(action, flow);
     const bucket = this.#refilled(action);
     bucket.tokens--;
+    bucket.readAt = bucket.at;
     if (bucket.tokens < 0) await this.clock.sleep(-bucket.tokens / bucket.perMs);
   }
 
@@ -145,6 +156,7 @@ export class RateLimiter {
       slowedAt: -Infinity,
       tokens: burst,
       at: now,
+      readAt: -Infinity,
       underWay: 0,
       deferred: 0,
       line: new Map(),

@@ -150,3 +150,14 @@ test("it slows to what others leave of the quota, and speeds up again when they 
   expect(shared.refused).toBeLessThan(shared.served / 10);
   expect(sendTo(2).served).toBeGreaterThan(520);
 });
+
+test("a write whose own read takes its token each time borrows the next, and keeps to the rate", async () => {
+  const { budget, clock } = budgetOf(1, 10);
+  await budget.wait("shared");
+  const waits = ["first", "second"].map((holder) => budget.reserve("shared", holder));
+  expect(waits).toEqual([100, 200]);
+  clock.advanceTo(clock.now() + 100);
+  await budget.wait("shared");
+  expect(budget.reserve("shared", "second"), "only the first in line may").toBeGreaterThan(0);
+  expect([budget.reserve("shared", "first"), budget.debtMs("shared")]).toEqual([0, 100]);
+});
