@@ -115,7 +115,7 @@ export class RateLimiter {
     const bucket = this.#refilled(action);
     bucket.tokens--;
     bucket.readAt = bucket.at;
-    if (bucket.tokens < 0) await this.clock.sleep(-bucket.tokens / bucket.perMs);
+    if (bucket.tokens < 0) await this.clock.sleep(this.debtMs(action));
   }
 
   /** The cloud throttled us, so someone else has spent what we thought we had. */
