@@ -78,6 +78,19 @@ test("names, labels, metadata, fingerprints and resources in use are enforced", 
   expect(() => gce.perform("DELETE", network)).toThrow("is already being used by");
 });
 
+test("of two writes that bear the same fingerprint, only the first takes effect", async () => {
+  const { gce, clock } = project();
+  gce.perform("POST", `${ZONE}/instances`, vm("a"));
+  const { fingerprint } = gce.vm("a").tags;
+  const operations = ["first", "second"].map((tag) =>
+    gce.ask("POST", `${ZONE}/instances/a/setTags`, { fingerprint, items: [tag] }),
+  );
+  await clock.sleep(10_000);
+  const ended = operations.map(({ selfLink }) => gce.ask("GET", selfLink));
+  expect(ended.map(({ httpErrorStatusCode }) => httpErrorStatusCode)).toEqual([undefined, 412]);
+  expect(gce.vm("a").tags.items).toEqual(["first"]);
+});
+
 test("lists are paged and filtered", () => {
   const { gce, refusal } = project();
   for (const name of ["c", "ab", "a"])

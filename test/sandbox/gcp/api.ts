@@ -11,13 +11,13 @@ import {
 } from "./errors.ts";
 import { instanceGroups } from "./instance-groups.ts";
 import { disks, instances, instanceTemplates } from "./instances.ts";
-import type { Kind, Request, Scope } from "./kind.ts";
+import type { Kind, Request, Scope, WriteRequest } from "./kind.ts";
 import { pageOf } from "./listing.ts";
 import { instanceGroupManagers } from "./managed-groups.ts";
 import { repair } from "./managed-instances.ts";
 import { networking } from "./networks.ts";
 import { operations, Operations, type Work } from "./operations.ts";
-import { checkName } from "./rules.ts";
+import { checkFingerprint, checkName } from "./rules.ts";
 import { API, collectionOf, pathOf, type State } from "./state.ts";
 
 export const KINDS: Record<string, Kind> = {
@@ -144,7 +144,21 @@ export class Api {
     const target = state.get(path);
     if (state.busy.has(path)) throw notReady(path);
     if (method === "delete") return this.#delete(kind, target);
-    const finish = kind.writes![method]![1](request, target);
+    return this.#change(kind, method, request, target);
+  }
+
+  #change(kind: Kind, method: string, request: Request, target: any): Work {
+    const { state } = this;
+    let checkLock = () => {};
+    const lock: WriteRequest["lock"] = (given, current) => {
+      checkLock = () => checkFingerprint(given, current());
+      checkLock();
+    };
+    const apply = kind.writes![method]![1]({ ...request, lock }, target);
+    const finish = () => {
+      checkLock();
+      apply();
+    };
     const instant = method === "setLabels" && kind !== instances;
     return { target, finish, durationMs: instant ? undefined : state.delays.operation };
   }

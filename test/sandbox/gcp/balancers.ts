@@ -3,7 +3,7 @@ import { invalid } from "./errors.ts";
 import { checkBalancedOnce, membersOf } from "./instance-groups.ts";
 import { type Kind, type Request, setLabels, type Write } from "./kind.ts";
 import { addressIn } from "./networks.ts";
-import { checkFingerprint, merged, newFingerprint } from "./rules.ts";
+import { merged, newFingerprint } from "./rules.ts";
 import { API, expand, lastOf, parentOf, pathOf, regionOfZone, type State } from "./state.ts";
 import { isHealthy } from "./traffic.ts";
 
@@ -83,7 +83,7 @@ function serviceFrom(request: Request, given: any) {
 }
 
 const patchService: Write = (request, service) => {
-  checkFingerprint(request.body.fingerprint, service.fingerprint);
+  request.lock(request.body.fingerprint, () => service.fingerprint);
   const next = serviceFrom(request, merged(service, request.body));
   return () => Object.assign(service, next);
 };
@@ -220,9 +220,9 @@ function proxyRule({ body, resolve, needs, scope }: Request) {
   return { target, portRange: `${first}-${last}` };
 }
 
-const patchRule: Write = ({ body }, rule) => {
+const patchRule: Write = ({ body, lock }, rule) => {
   const { allowGlobalAccess = rule.allowGlobalAccess, fingerprint, ...rest } = body;
-  if (fingerprint) checkFingerprint(fingerprint, rule.fingerprint);
+  if (fingerprint) lock(fingerprint, () => rule.fingerprint);
   // The SDK sends an empty map for labels, which changes nothing in a merge patch.
   for (const [field, value] of Object.entries(rest))
     if (JSON.stringify(value) !== "{}") throw invalid(field, "", "It cannot be patched.");

@@ -1,7 +1,7 @@
 import { GceError, invalid } from "./errors.ts";
 import type { Kind, Request, Write } from "./kind.ts";
 import { pageOf } from "./listing.ts";
-import { checkFingerprint, newFingerprint } from "./rules.ts";
+import { newFingerprint } from "./rules.ts";
 import { pathOf, type State } from "./state.ts";
 
 /** A managed group's instance group holds those of its instances that exist. */
@@ -59,8 +59,8 @@ const removeInstances: Write = (request, group) => {
   return () => links.forEach((link) => members.delete(link));
 };
 
-const setNamedPorts: Write = ({ body }, group) => {
-  if (body.fingerprint) checkFingerprint(body.fingerprint, group.fingerprint);
+const setNamedPorts: Write = ({ body, lock }, group) => {
+  if (body.fingerprint) lock(body.fingerprint, () => group.fingerprint);
   return () => Object.assign(group, { namedPorts: body.namedPorts, fingerprint: newFingerprint() });
 };
 

@@ -1,13 +1,7 @@
 import { backendError, invalid, notFound, quotaExceeded, stockout } from "./errors.ts";
 import { type Kind, type Request, setLabels, type Write } from "./kind.ts";
 import { addressIn, subnetsOf } from "./networks.ts";
-import {
-  checkFingerprint,
-  checkLabels,
-  checkMetadata,
-  checkTags,
-  newFingerprint,
-} from "./rules.ts";
+import { checkLabels, checkMetadata, checkTags, newFingerprint } from "./rules.ts";
 import { expand, lastOf, pathOf, regionOfZone, type State } from "./state.ts";
 
 type Context = Pick<Request, "state" | "project" | "resolve" | "needs">;
@@ -176,14 +170,14 @@ export function start(state: State, vm: any) {
   state.boots.push({ name: vm.name, userData: userDataOf(vm) });
 }
 
-const setTags: Write = ({ body }, vm) => {
-  checkFingerprint(body.fingerprint, vm.tags.fingerprint);
+const setTags: Write = ({ body, lock }, vm) => {
+  lock(body.fingerprint, () => vm.tags.fingerprint);
   checkTags("tags.items", body.items);
   return () => (vm.tags = { items: body.items, fingerprint: newFingerprint() });
 };
 
-const setMetadata: Write = ({ body }, vm) => {
-  checkFingerprint(body.fingerprint, vm.metadata.fingerprint);
+const setMetadata: Write = ({ body, lock }, vm) => {
+  lock(body.fingerprint, () => vm.metadata.fingerprint);
   checkMetadata("metadata", body.items);
   return () => (vm.metadata = { ...vm.metadata, items: body.items, fingerprint: newFingerprint() });
 };

@@ -1,4 +1,4 @@
-import { checkFingerprint, checkLabels, newFingerprint } from "./rules.ts";
+import { checkLabels, newFingerprint } from "./rules.ts";
 import type { State } from "./state.ts";
 
 export type Scope = "global" | "regions" | "zones";
@@ -19,8 +19,13 @@ export interface Request {
   resolve: (field: string, reference: unknown, collection: string) => any;
 }
 
+export interface WriteRequest extends Request {
+  /** An optimistic lock: it refuses a stale fingerprint at once, and again when the operation ends. */
+  lock: (given: string | undefined, current: () => string) => void;
+}
+
 /** A write checks its request at once, and returns what happens when its operation ends. */
-export type Write = (request: Request, resource: any) => () => void;
+export type Write = (request: WriteRequest, resource: any) => () => void;
 
 /** One collection of the API. */
 export interface Kind {
@@ -47,8 +52,8 @@ export interface Kind {
   reads?: Record<string, [permission: string, read: (request: Request, resource: any) => object]>;
 }
 
-export const setLabels: Write = ({ body }, resource) => {
-  checkFingerprint(body.labelFingerprint, resource.labelFingerprint);
+export const setLabels: Write = ({ body, lock }, resource) => {
+  lock(body.labelFingerprint, () => resource.labelFingerprint);
   checkLabels("labels", body.labels);
   return () => Object.assign(resource, { labels: body.labels, labelFingerprint: newFingerprint() });
 };

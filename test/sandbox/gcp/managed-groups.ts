@@ -12,7 +12,7 @@ import {
   vmFrom,
   zonesOf,
 } from "./managed-instances.ts";
-import { checkFingerprint, merged, newFingerprint } from "./rules.ts";
+import { merged, newFingerprint } from "./rules.ts";
 import { API, expand, lastOf, pathOf, regionOfZone } from "./state.ts";
 
 function placementOf({ state, project, scope, place, body, resolve }: Request) {
@@ -62,19 +62,12 @@ function groupFrom(request: Request, group: any) {
 }
 
 const patch: Write = (request, group) => {
-  const { state, body } = request;
-  const checkCurrent = () => {
-    if (body.fingerprint) checkFingerprint(body.fingerprint, group.fingerprint);
-  };
-  checkCurrent();
+  const { state, body, lock } = request;
+  if (body.fingerprint) lock(body.fingerprint, () => group.fingerprint);
   if (body.distributionPolicy?.zones)
     throw invalid("resource.distributionPolicy.zones", "", "The zones cannot be changed.");
   const { targetSize: _, ...next } = groupFrom(request, merged(group, body));
-  return () => {
-    // The fingerprint is an optimistic lock, so only one of two patches that bear it takes effect.
-    checkCurrent();
-    converge(state, Object.assign(group, next));
-  };
+  return () => converge(state, Object.assign(group, next));
 };
 
 /** Unlike a patch of `instanceTemplate`, this takes the place of `versions` too. */

@@ -2,7 +2,7 @@ import ipaddr from "ipaddr.js";
 import { REGIONS } from "./catalog.ts";
 import { invalid, quotaExceeded } from "./errors.ts";
 import type { Kind, Request, Write } from "./kind.ts";
-import { checkFingerprint, checkName, checkTags, merged, newFingerprint } from "./rules.ts";
+import { checkName, checkTags, merged, newFingerprint } from "./rules.ts";
 import { parentOf, pathOf, type State } from "./state.ts";
 
 export const subnetsOf = (state: State, network: string) =>
@@ -117,7 +117,7 @@ const subnetworks: Kind = {
       "update",
       (request, subnet) => {
         const { fingerprint, ...changes } = request.body;
-        checkFingerprint(fingerprint, subnet.fingerprint);
+        request.lock(fingerprint, () => subnet.fingerprint);
         // The access type is given with the stack type that first needs it.
         if (Object.keys(changes).filter((field) => field !== "ipv6AccessType").length > 1)
           throw invalid("resource", "", "Only one field can be changed in a request.");
