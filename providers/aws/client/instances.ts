@@ -29,6 +29,15 @@ export function primaryInterfaceOf({
   return NetworkInterfaces.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
 }
 
+const indexes = new WeakMap<readonly Instance[], Map<string | undefined, Instance>>();
+
+/** Each machine of a cluster looks in the same listing, so a search would cost the square of their number. */
+export function withId(listing: readonly Instance[], id: string): Instance | undefined {
+  if (!indexes.has(listing))
+    indexes.set(listing, new Map(listing.map((each) => [each.InstanceId, each])));
+  return indexes.get(listing)!.get(id);
+}
+
 export const MAX_FILTER_VALUES = 200;
 
 /** By filter, because in a list of ids one unknown id fails the whole call. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { timeSlice } from "#provider-sdk";
 import type { DescribeInstancesResult, EC2Client, Reservation } from "@aws-sdk/client-ec2";
 import { LRUCache } from "lru-cache";
@@ -6,6 +6,8 @@ import { LRUCache } from "lru-cache";
 /** Parsing instances is most of what a fleet costs, and nearly all are as they were last listed. */
 
 interface Listed {
+  /** Of its XML. */
+  length: number;
   digest: string;
   /** Set if it was last listed in the very same words. */
   reservation?: Reservation;
@@ -19,40 +21,34 @@ interface Page {
   nextPart(): { output: never; response: object };
 }
 
-/** Longer than a poll. */
-const WHILE_LISTED = { ttl: 3 * 60_000, ttlAutopurge: true, updateAgeOnGet: true };
+/** Half of it is longer than a poll. */
+const KNOWN_MS = 6 * 60_000;
 /** A whole page of new instances, as after a restart, would stall the event loop. */
 const PARSED_AT_ONCE = 10;
 
 const [OPENING, CLOSING] = [Buffer.from("<item>"), Buffer.from("</item>")];
+const RESERVATION_ID = Buffer.from("<reservationId>");
+const LESS_THAN = "<".charCodeAt(0);
 
-/**
- * Users' text in the answer is escaped, so it holds none of these tags. The answer stays bytes, since
- * a fleet's pages as strings would bring on a full garbage collection at every poll.
- */
-function splitAtOutermostItems(xml: Buffer): { head: Buffer; items: Buffer[]; tail: Buffer } {
-  const items: Buffer[] = [];
-  let [opening, end] = [xml.indexOf(OPENING), 0];
-  const head = xml.subarray(0, Math.max(0, opening));
-  while (opening >= 0) {
-    const start = opening;
-    end = start;
-    let depth = 0;
-    do {
-      const closing = xml.indexOf(CLOSING, end);
-      if (closing < 0) throw new Error("the listing of instances is cut short");
-      for (; opening >= 0 && opening < closing; opening = xml.indexOf(OPENING, opening + 1))
-        depth++;
-      end = closing + CLOSING.length;
-    } while (--depth > 0);
-    items.push(xml.subarray(start, end));
-  }
-  return { head, items, tail: xml.subarray(end) };
+/** Where the item that opens at `start` ends. Users' text is escaped, so it holds none of these tags. */
+function endOfItem(xml: Buffer, start: number): number {
+  let [opening, end, depth] = [start, start, 0];
+  do {
+    const closing = xml.indexOf(CLOSING, end);
+    if (closing < 0) throw new Error("the listing of instances is cut short");
+    for (; opening >= 0 && opening < closing; opening = xml.indexOf(OPENING, opening + 1)) depth++;
+    end = closing + CLOSING.length;
+  } while (--depth > 0);
+  return end;
 }
 
-function reservationIdIn(item: Buffer): string {
-  const start = item.indexOf("<reservationId>") + "<reservationId>".length;
-  return item.toString("utf8", start, item.indexOf("<", start));
+function reservationIdAfter(xml: Buffer, start: number): string {
+  const from = xml.indexOf(RESERVATION_ID, start) + RESERVATION_ID.length;
+  return xml.toString("utf8", from, xml.indexOf(LESS_THAN, from));
+}
+
+function digestAt(xml: Buffer, start: number, length: number): string {
+  return hash("sha256", xml.subarray(start, start + length), "base64");
 }
 
 /**
@@ -60,18 +56,36 @@ function reservationIdIn(item: Buffer): string {
  * The client must have `parseAnswersInSlices` too.
  */
 export function parseOnlyChangedInstances({ middlewareStack }: EC2Client): void {
-  const known = new LRUCache<string, Listed>(WHILE_LISTED);
+  const known = new LRUCache<string, Listed>({ ttl: KNOWN_MS, ttlAutopurge: true });
   /** By the context of a call. */
   const pages = new WeakMap<object, Page>();
 
+  function listedAt(xml: Buffer, start: number): Listed {
+    const id = reservationIdAfter(xml, start);
+    const last = known.get(id);
+    // The same bytes end where they ended before, so only a changed item is searched for its end.
+    if (last && last.digest === digestAt(xml, start, last.length)) {
+      // Not at every listing, since each renewal sets a timer.
+      if (known.getRemainingTTL(id) < KNOWN_MS / 2) known.set(id, last);
+      return last;
+    }
+    const length = endOfItem(xml, start) - start;
+    return { length, digest: digestAt(xml, start, length) };
+  }
+
+  /** The answer stays bytes: a fleet's pages as strings would bring on a full collection at every poll. */
   function pageOf(response: object, xml: Buffer): Page {
-    const { head, items, tail } = splitAtOutermostItems(xml);
-    const listed = items.map((item): Listed => {
-      const digest = createHash("sha256").update(item).digest("base64");
-      const last = known.get(reservationIdIn(item));
-      return last?.digest === digest ? last : { digest };
-    });
-    const unparsed = items.filter((_, index) => !listed[index]!.reservation);
+    const listed: Listed[] = [];
+    const unparsed: Buffer[] = [];
+    let [start, end] = [xml.indexOf(OPENING), 0];
+    const head = xml.subarray(0, Math.max(0, start));
+    for (; start >= 0; start = xml.indexOf(OPENING, end)) {
+      const item = listedAt(xml, start);
+      end = start + item.length;
+      listed.push(item);
+      if (!item.reservation) unparsed.push(xml.subarray(start, end));
+    }
+    const tail = xml.subarray(end);
     const nextPart: Page["nextPart"] = () => {
       const body = Buffer.concat([head, ...unparsed.splice(0, PARSED_AT_ONCE), tail]);
       return { output: undefined as never, response: { ...response, body } };

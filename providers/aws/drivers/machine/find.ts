@@ -1,7 +1,7 @@
 import { isDeleting, refuse } from "#provider-sdk";
 import type { Instance } from "@aws-sdk/client-ec2";
 import { findUnrecorded, inherits } from "../../adoption/machine.ts";
-import { instanceIdOf, isAlive } from "../../client/instances.ts";
+import { instanceIdOf, isAlive, withId } from "../../client/instances.ts";
 import { type ClusterContext, RECENT_MS } from "../../context.ts";
 import { isOwned, KEY_TAG, ownerTagsOf, tagOf } from "../../ownership/tags.ts";
 import { type Machine, machineKey } from "../../services/instance/machine.ts";
@@ -26,8 +26,7 @@ export async function findMachineInstance(
   if (providerID === undefined) return byName() ?? findUnrecorded(ctx, machine);
 
   const id = instanceIdOf(providerID);
-  const instance =
-    instances.find(({ InstanceId }) => InstanceId === id) ?? (await aws.findInstance(id));
+  const instance = withId(instances, id) ?? (await aws.findInstance(id));
   if (isDeleting(machine.object) && !(instance && isAlive(instance))) return byName() ?? instance;
   if (!instance || !isAlive(instance)) return instance;
   const ours = pooled
