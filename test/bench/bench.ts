@@ -16,7 +16,7 @@ import { gcpBench } from "./gcp.ts";
 import { startWorkloads, type Workloads } from "./workloads.ts";
 
 /** Longer than any wait between two looks at something that is pending. */
-const QUIET_MS = 21_000;
+export const LONGEST_WAIT_MS = 21_000;
 
 /** As in the image, but for the heap's share of a pod's limit, since there is no pod here. */
 const IMAGE_OPTIONS = /NODE_OPTIONS="(.*)"/
@@ -82,7 +82,7 @@ export class Bench {
   }
 
   /** The calls from the start of `work` until the provider has gone quiet. */
-  async callsOf(work: () => Promise<unknown>, quietMs = QUIET_MS) {
+  async callsOf(work: () => Promise<unknown>, quietMs = LONGEST_WAIT_MS) {
     const { calls } = this.cloud;
     const from = calls.length;
     await work();

@@ -27,10 +27,14 @@ export async function converge(bench: Bench, held: Member[] = []) {
   await until("convergence", () => troubles().length === 0, 900_000, 500).catch((cause) => {
     throw new Error(`no convergence:\n${troubles().slice(0, 20).join("\n")}`, { cause });
   });
-  const lastWrite = () => bench.cloud.calls.findLast(({ write }) => write)!.at;
-  await until(
+  await untilWritesCease(bench, QUIET_MS);
+}
+
+export function untilWritesCease({ cloud }: Bench, quietMs: number) {
+  const lastWrite = () => cloud.calls.findLast(({ write }) => write)!.at;
+  return until(
     "writes have ceased",
-    () => performance.now() - lastWrite() > QUIET_MS,
+    () => performance.now() - lastWrite() > quietMs,
     undefined,
     500,
   );

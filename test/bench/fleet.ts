@@ -1,11 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { POLL_MS } from "../../src/controllers/shared/scope.ts";
-import type { Bench } from "./bench.ts";
+import { type Bench, LONGEST_WAIT_MS } from "./bench.ts";
 import { type Change, healthGate, newMachine, rotation } from "./changes.ts";
 import type { Place } from "./cloud.ts";
 import { forEach } from "./driver.ts";
 import { callsFigure, type Figure, writesIn } from "./figure.ts";
-import { amidLaunches, build, buildWithChangedTokens, converge, QUIET_MS } from "./fleet-build.ts";
+import {
+  amidLaunches,
+  build,
+  buildWithChangedTokens,
+  converge,
+  QUIET_MS,
+  untilWritesCease,
+} from "./fleet-build.ts";
 import { type FleetCluster, type Layout, layoutOf, MACHINES_PER_CLUSTER } from "./fleet-layout.ts";
 import { brokenPromises } from "./fleet-promises.ts";
 import { cpuSecondsOf, kubernetesWrites } from "./meters.ts";
@@ -83,6 +90,8 @@ async function* restartWithWork(
 
 async function* restartAtRest(bench: Bench, vitals: Vitals): AsyncGenerator<Figure> {
   const { admin } = bench.sandbox.address;
+  // No condition shows upkeep: a GCP pool deletes its spent template ten seconds after its last write.
+  await untilWritesCease(bench, LONGEST_WAIT_MS);
   await vitals.stopManager();
   const [before, started] = [await kubernetesWrites(admin), performance.now()];
   let seconds = 0;
@@ -98,6 +107,7 @@ async function* restartAtRest(bench: Bench, vitals: Vitals): AsyncGenerator<Figu
     name: "Restart at rest: cloud and Kubernetes writes",
     value: writesIn(calls) + written,
     target: 0,
+    profile: [...new Set(calls.flatMap(({ write, action }) => (write ? action : [])))].join(", "),
   };
 }
 
