@@ -16,6 +16,8 @@ import { GATEWAY, POD_NETWORK } from "./network.ts";
 import { overlaysForEmulators, serviceAccountKey } from "./overlays.ts";
 import type { Supplies } from "./supplies.ts";
 
+export const KEELSON_NAMESPACE = "keelson-system";
+
 /** Short enough to see a pool's token rotate and expire, long enough for a real join. */
 const TOKEN_LIFETIME = "2m";
 
