@@ -27,7 +27,7 @@ export { selects } from "../kube/selector.ts";
 export { timeSlice } from "../kube/time-slice.ts";
 export { hasStatus } from "../kube/transport.ts";
 export { annotationOf, type AnnotationPatch, jsonAnnotationOf } from "../runtime/annotations.ts";
-export { maxAgeFor, type Poll } from "../runtime/poll.ts";
+export { maxAgeFor, type Poll, unlessBrief } from "../runtime/poll.ts";
 export { ReadCache, SharedRead } from "../runtime/read-cache.ts";
 export type { Reason } from "../runtime/reasons.ts";
 export type { ObjectPatch } from "../runtime/reconcile-context.ts";
@@ -53,7 +53,12 @@ export { type CloudCall, CloudCaller } from "./cloud-caller.ts";
 export { digestOf } from "./digest.ts";
 export { CloudError, hasCode, tolerating } from "./errors.ts";
 export { keysToRemember, LastApplied } from "./last-applied.ts";
-export { isDefaultRoute, outboundAccessOf, ROUTING_MAX_AGE_MS } from "./outbound-access.ts";
+export {
+  isDefaultRoute,
+  judgeRouting,
+  outboundAccessOf,
+  ROUTING_MAX_AGE_MS,
+} from "./outbound-access.ts";
 export { belongsTo, namesAnotherOwner, ownerKeyOf } from "./ownership.ts";
 export { VISIBILITY_MS } from "./pending-creates.ts";
 export {

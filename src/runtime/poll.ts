@@ -64,3 +64,11 @@ export class PollTracker {
 export function maxAgeFor(poll: Poll | undefined, recentMs: number, now: number): number {
   return recentMs + Math.max(0, now - (poll?.dueAt ?? now));
 }
+
+/**
+ * The age allowed for what no shared listing shows. A brief poll makes do with the last reading, or
+ * idle calls would grow with each cluster.
+ */
+export function unlessBrief(poll: Poll | undefined, maxAgeMs: number): number {
+  return poll?.isBrief ? Infinity : maxAgeMs;
+}

@@ -152,3 +152,28 @@ test("routes that cannot be read hold nothing back, and are not asked for by eac
   expect(calls("routes.list").at(-1)!.status).toBe(503);
   expect(world.kubeWrites).toEqual([]);
 });
+
+test("between resyncs, polls look for a missing NAT, and once there is one they read no routes", async () => {
+  const { world, gce, record, accessOf, launch } = await onDefaultNetwork();
+  await launch("a");
+  await world.join("a");
+  await world.advance(POLL_MS);
+  await (await world.start({ syncPeriodMs: 3 * NEXT_READING_MS })).advance(POLL_MS);
+  expect((await accessOf("a")).status).toBe("False");
+
+  const nat = {
+    name: "all",
+    natIpAllocateOption: "AUTO_ONLY",
+    sourceSubnetworkIpRangesToNat: "ALL_SUBNETWORKS_ALL_IP_RANGES",
+  };
+  gce.perform("POST", `regions/${REGION}/routers`, { name: "theirs", network, nats: [nat] });
+  await world.advance(NEXT_READING_MS);
+  expect((await accessOf("a")).status).toBe("True");
+
+  gce.perform("DELETE", `regions/${REGION}/routers/theirs`);
+  const idle = record();
+  await world.advance(NEXT_READING_MS);
+  expect(idle.calls("routers.list")).toEqual([]);
+  await world.advance(NEXT_READING_MS);
+  expect((await accessOf("a")).status, "after the resync").toBe("False");
+});

@@ -36,6 +36,8 @@ export async function planObjectPruning(pool: Pool, { all }: { all: boolean }): 
   const { ctx, versions } = pool;
   const bucket = ctx.spec.s3Bucket?.name;
   if (!bucket || !(all || usesBucket(pool))) return [];
+  // It takes a listing for each pool, so it is left to the next resync.
+  if (!all && ctx.cluster.poll?.isBrief) return [];
   const inUse = new Set(versions.map((version) => tagOf(instanceTagsOf(version), DIGEST_TAG)));
   const keep = (digest: string, writtenAt: number): boolean =>
     !all && (inUse.has(digest) || ctx.aws.clock.now() < writtenAt + VISIBILITY_MS);

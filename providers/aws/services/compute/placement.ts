@@ -1,4 +1,4 @@
-import { RECHECK_MS, ReconcileError, refuse, waiting } from "#provider-sdk";
+import { RECHECK_MS, ReconcileError, refuse, waiting, unlessBrief } from "#provider-sdk";
 import type { EC2Client, Filter, Subnet } from "@aws-sdk/client-ec2";
 import type { GroupRole, ResourceReference } from "../../api/common.ts";
 import { isEdgeZone, isForPods } from "../../api/subnets.ts";
@@ -18,15 +18,17 @@ import { type PlacedSubnet, unmanagedSubnets } from "../network/unmanaged.ts";
 
 const REFERENCE_MAX_AGE_MS = 2 * 60_000;
 
+export function lastPlacement({ cluster, reads }: ClusterContext): Promise<Placement> {
+  return reads.placement.get(unlessBrief(cluster.poll, PLACEMENT_MAX_AGE_MS));
+}
+
 /** Looks again before it believes that a part of the cluster is missing. */
 async function fromPlacement<T>(
-  { reads }: ClusterContext,
+  ctx: ClusterContext,
   what: string,
   pick: (placement: Placement) => T | undefined,
 ): Promise<T> {
-  const picked =
-    pick(await reads.placement.get(PLACEMENT_MAX_AGE_MS)) ??
-    pick(await reads.placement.get(RECENT_MS));
+  const picked = pick(await lastPlacement(ctx)) ?? pick(await ctx.reads.placement.get(RECENT_MS));
   if (picked !== undefined) return picked;
   throw new ReconcileError(
     waiting("WaitingForCluster", `the cluster has no ${what} yet`, 3 * RECHECK_MS),
@@ -50,11 +52,9 @@ export async function clusterSubnets(
 
 /** One for each entry of the spec. */
 async function listedSubnets(ctx: ClusterContext): Promise<PlacedSubnet[]> {
-  const { cluster, spec, reads } = ctx;
+  const { cluster, spec } = ctx;
   const unmanaged =
-    cluster.external ||
-    (spec.network?.vpc?.id &&
-      (await reads.placement.get(PLACEMENT_MAX_AGE_MS)).subnets.length === 0);
+    cluster.external || (spec.network?.vpc?.id && (await lastPlacement(ctx)).subnets.length === 0);
   if (unmanaged) return unmanagedSubnets(ctx);
   const given = spec.network?.subnets ?? [];
   const own = await fromPlacement(ctx, "complete set of subnets", ({ subnets }) => {
@@ -79,12 +79,12 @@ function filtersOf(
 }
 
 function findReferenced<T>(
-  { aws }: ClusterContext,
+  { aws, cluster }: ClusterContext,
   describe: (ec2: EC2Client, filters: Filter[]) => Promise<T[]>,
   filters: Filter[],
   path: string,
 ): Promise<T[]> {
-  return aws.lookUp([path, filters], REFERENCE_MAX_AGE_MS, async () => {
+  return aws.lookUp([path, filters], unlessBrief(cluster.poll, REFERENCE_MAX_AGE_MS), async () => {
     const found = await describe(aws.ec2, filters);
     if (found.length === 0) refuse("InvalidSpec", `${path} matches nothing in the cluster's VPC`);
     return found;

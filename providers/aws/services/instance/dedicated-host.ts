@@ -1,4 +1,4 @@
-import { type ClusterScope, RECHECK_MS, type Step, waiting } from "#provider-sdk";
+import { type ClusterScope, RECHECK_MS, type Step, waiting, unlessBrief } from "#provider-sdk";
 import {
   AllocateHostsCommand,
   type Host,
@@ -41,12 +41,13 @@ export async function listHosts({ ec2: client }: Account, cluster: ClusterScope)
 }
 
 export async function findHost(
-  { aws, reads }: ClusterContext,
+  { aws, cluster, reads }: ClusterContext,
   machine: Machine,
   inheritedId: string | undefined,
 ): Promise<Host | undefined> {
   if (!machine.object.spec.dynamicHostAllocation) return undefined;
-  const own = withKey(await reads.hosts.get(RECENT_MS, keyOf(machine)), keyOf(machine));
+  const hosts = await reads.hosts.get(unlessBrief(cluster.poll, RECENT_MS), keyOf(machine));
+  const own = withKey(hosts, keyOf(machine));
   if (own || !inheritedId) return own;
   const [host] = await collect(
     paginateDescribeHosts({ client: aws.ec2 }, { HostIds: [inheritedId] }),

@@ -1,4 +1,4 @@
-import type { Step } from "#provider-sdk";
+import { type Step, unlessBrief } from "#provider-sdk";
 import {
   type Address,
   AssociateAddressCommand,
@@ -39,11 +39,16 @@ export async function findElasticIps(
   instance: Instance | undefined,
 ): Promise<Address[]> {
   if (!wantsElasticIp(machine)) return [];
-  return (await reads.addresses.get(RECENT_MS, keyOf(machine))).filter(
-    (each) =>
-      isOwned(each, cluster, keyOf(machine)) ||
-      (instance && isUnclaimed(cluster, each) && tagOf(each, ROLE_TAG) === roleOf(instance)),
-  );
+  const read = async (maxAgeMs: number): Promise<Address[]> =>
+    (await reads.addresses.get(maxAgeMs, keyOf(machine))).filter(
+      (each) =>
+        isOwned(each, cluster, keyOf(machine)) ||
+        (instance && isUnclaimed(cluster, each) && tagOf(each, ROLE_TAG) === roleOf(instance)),
+    );
+  const last = await read(unlessBrief(cluster.poll, RECENT_MS));
+  // The listing of instances shows when one has lost its address.
+  const isHeld = last.some(({ PublicIp }) => PublicIp === instance?.PublicIpAddress);
+  return isHeld || !cluster.poll?.isBrief ? last : read(RECENT_MS);
 }
 
 export function planElasticIp(

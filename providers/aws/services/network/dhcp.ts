@@ -1,4 +1,10 @@
-import { annotationOf, type AnnotationPatch, jsonAnnotationOf, tolerating } from "#provider-sdk";
+import {
+  annotationOf,
+  type AnnotationPatch,
+  jsonAnnotationOf,
+  tolerating,
+  unlessBrief,
+} from "#provider-sdk";
 import { DescribeDhcpOptionsCommand } from "@aws-sdk/client-ec2";
 import { z } from "zod";
 import { describeVpcs, inVpc } from "../../client/describe.ts";
@@ -32,7 +38,8 @@ export async function dhcpDomainsOf(
   vpcId: string | undefined,
 ): Promise<string[]> {
   if (!vpcId || annotationOf(cluster.object, ANNOTATION)) return [];
-  return aws.lookUp(["DHCP domains", vpcId], PLACEMENT_MAX_AGE_MS, async () => {
+  const maxAgeMs = unlessBrief(cluster.poll, PLACEMENT_MAX_AGE_MS);
+  return aws.lookUp(["DHCP domains", vpcId], maxAgeMs, async () => {
     const [vpc] = (await tolerating(NOT_ALLOWED, describeVpcs(aws.ec2, [inVpc(vpcId)]))) ?? [];
     // A VPC without any has the id "default".
     if (!vpc?.DhcpOptionsId?.startsWith("dopt-")) return [];

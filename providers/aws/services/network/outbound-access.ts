@@ -1,16 +1,17 @@
 import {
   attempt,
   isDefaultRoute,
+  judgeRouting,
   outboundAccessOf,
   type Result,
-  ROUTING_MAX_AGE_MS,
   settled,
 } from "#provider-sdk";
 import type { Instance, RouteTable } from "@aws-sdk/client-ec2";
 import { describeRouteTables, inVpc } from "../../client/describe.ts";
 import { primaryInterfaceOf } from "../../client/instances.ts";
-import { type ClusterContext, PLACEMENT_MAX_AGE_MS } from "../../context.ts";
+import type { ClusterContext } from "../../context.ts";
 import { ROLE_TAG, tagOf } from "../../ownership/tags.ts";
+import { lastPlacement } from "../compute/placement.ts";
 import { tableOf } from "./unmanaged.ts";
 
 function obstacleInPublicSubnet(instance: Instance): string | undefined {
@@ -40,13 +41,13 @@ export async function checkOutboundAccess(
   ctx: ClusterContext,
   instances: Instance[],
 ): Promise<Result> {
-  const { aws, cluster, reads } = ctx;
+  const { aws, cluster } = ctx;
   const running = instances.filter(({ State }) => State?.Name === "running");
   const vpcId = running[0]?.VpcId;
   if (!vpcId) return settled();
 
   // The cluster's reconciles keep the routes of its own subnets, so their role says enough.
-  const own = cluster.external ? [] : (await reads.placement.get(PLACEMENT_MAX_AGE_MS)).subnets;
+  const own = cluster.external ? [] : (await lastPlacement(ctx)).subnets;
   const roleOf = (instance: Instance): string | undefined =>
     tagOf(
       own.find(({ SubnetId }) => SubnetId === instance.SubnetId),
@@ -57,10 +58,10 @@ export async function checkOutboundAccess(
     return outboundAccessOf(inPublic.map(obstacleInPublicSubnet));
   }
 
-  const question = ["route tables", vpcId];
-  const { value: tables, error } = await aws.lookUp(question, ROUTING_MAX_AGE_MS, () =>
-    attempt(describeRouteTables(aws.ec2, [inVpc(vpcId)])),
-  );
-  if (error) return error;
-  return outboundAccessOf(running.map((instance) => obstacleOf(instance, tables)));
+  return judgeRouting(cluster.poll, async (maxAgeMs) => {
+    const { value: tables, error } = await aws.lookUp(["route tables", vpcId], maxAgeMs, () =>
+      attempt(describeRouteTables(aws.ec2, [inVpc(vpcId)])),
+    );
+    return error ?? outboundAccessOf(running.map((instance) => obstacleOf(instance, tables)));
+  });
 }

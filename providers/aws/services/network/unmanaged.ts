@@ -1,4 +1,4 @@
-import { refuse } from "#provider-sdk";
+import { refuse, unlessBrief } from "#provider-sdk";
 import type { RouteTable, Subnet } from "@aws-sdk/client-ec2";
 import { canonicalIpv6, ipv6BlockOf } from "../../api/ipv6.ts";
 import type { SubnetSpec } from "../../api/network.ts";
@@ -77,5 +77,6 @@ async function read({ aws: { ec2, region }, spec }: ClusterContext): Promise<Pla
 export function unmanagedSubnets(ctx: ClusterContext): Promise<PlacedSubnet[]> {
   const { vpc, subnets = [] } = ctx.spec.network ?? {};
   const wanted = subnets.map((each) => [idOf(each) ?? wantedBlockOf(each), Boolean(each.isPublic)]);
-  return ctx.aws.lookUp(["subnets", vpc?.id, wanted], MAX_AGE_MS, () => read(ctx));
+  const maxAgeMs = unlessBrief(ctx.cluster.poll, MAX_AGE_MS);
+  return ctx.aws.lookUp(["subnets", vpc?.id, wanted], maxAgeMs, () => read(ctx));
 }

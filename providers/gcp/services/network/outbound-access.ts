@@ -1,9 +1,9 @@
 import {
   attempt,
   isDefaultRoute,
+  judgeRouting,
   outboundAccessOf,
   type Result,
-  ROUTING_MAX_AGE_MS,
   settled,
 } from "#provider-sdk";
 import { lastOf, linksTo, refOf, type Resources } from "../../client/resources.ts";
@@ -84,9 +84,10 @@ export async function checkOutboundAccess(ctx: ClusterContext, vms: Vm[]): Promi
       status === "RUNNING" && !hasExternalAddress(networkInterfaces?.[0]),
   );
   if (unaddressed.length === 0) return settled();
-  const { value: routing, error } = await ctx.gce
-    .shared(networkOf(ctx), "routing", () => attempt(readRouting(ctx)))
-    .get(ROUTING_MAX_AGE_MS);
-  if (!routing) return error ?? settled();
-  return outboundAccessOf(unaddressed.map((vm) => obstacleOf(vm, routing)));
+  const read = ctx.gce.shared(networkOf(ctx), "routing", () => attempt(readRouting(ctx)));
+  return judgeRouting(ctx.cluster.poll, async (maxAgeMs) => {
+    const { value: routing, error } = await read.get(maxAgeMs);
+    if (!routing) return error ?? settled();
+    return outboundAccessOf(unaddressed.map((vm) => obstacleOf(vm, routing)));
+  });
 }
