@@ -1,4 +1,10 @@
-import type { ClusterScope, MissingPermission, Poll, SharedRead } from "#provider-sdk";
+import {
+  type ClusterScope,
+  type MissingPermission,
+  type Poll,
+  type SharedRead,
+  unlessBrief,
+} from "#provider-sdk";
 import type {
   AutoScalingGroup,
   InstanceRefresh,
@@ -69,6 +75,10 @@ export interface SharedReads {
 /** How old a shared read may be and still stand for the present. */
 export const RECENT_MS = 4000;
 export const PLACEMENT_MAX_AGE_MS = 10 * 60_000;
+
+export function lastPlacement({ cluster, reads }: ClusterContext): Promise<Placement> {
+  return reads.placement.get(unlessBrief(cluster.poll, PLACEMENT_MAX_AGE_MS));
+}
 
 /** How often to look at what takes minutes, such as a gateway or a load balancer. */
 export const SLOW_RECHECK_MS = 15_000;

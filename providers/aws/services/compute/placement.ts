@@ -3,12 +3,7 @@ import type { EC2Client, Filter, Subnet } from "@aws-sdk/client-ec2";
 import type { GroupRole, ResourceReference } from "../../api/common.ts";
 import { isEdgeZone, isForPods } from "../../api/subnets.ts";
 import { describeSecurityGroups, describeSubnets, exactly, inVpc } from "../../client/describe.ts";
-import {
-  type ClusterContext,
-  type Placement,
-  PLACEMENT_MAX_AGE_MS,
-  RECENT_MS,
-} from "../../context.ts";
+import { type ClusterContext, lastPlacement, type Placement, RECENT_MS } from "../../context.ts";
 import { ROLE_TAG, tagOf, withKey } from "../../ownership/tags.ts";
 import { groupKey } from "../network/ingress.ts";
 import { subnetKey } from "../network/layout.ts";
@@ -17,10 +12,6 @@ import { type PlacedSubnet, unmanagedSubnets } from "../network/unmanaged.ts";
 /** Where in its cluster's network an instance goes, as the cloud tells it. */
 
 const REFERENCE_MAX_AGE_MS = 2 * 60_000;
-
-export function lastPlacement({ cluster, reads }: ClusterContext): Promise<Placement> {
-  return reads.placement.get(unlessBrief(cluster.poll, PLACEMENT_MAX_AGE_MS));
-}
 
 /** Looks again before it believes that a part of the cluster is missing. */
 async function fromPlacement<T>(

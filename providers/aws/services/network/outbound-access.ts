@@ -9,9 +9,8 @@ import {
 import type { Instance, RouteTable } from "@aws-sdk/client-ec2";
 import { describeRouteTables, inVpc } from "../../client/describe.ts";
 import { primaryInterfaceOf } from "../../client/instances.ts";
-import type { ClusterContext } from "../../context.ts";
+import { type ClusterContext, lastPlacement } from "../../context.ts";
 import { ROLE_TAG, tagOf } from "../../ownership/tags.ts";
-import { lastPlacement } from "../compute/placement.ts";
 import { tableOf } from "./unmanaged.ts";
 
 function obstacleInPublicSubnet(instance: Instance): string | undefined {
