@@ -44,7 +44,7 @@ export const MAX_FILTER_VALUES = 200;
 export function batchedLookUp(client: EC2Client): (id: string) => Promise<Instance | undefined> {
   return batched(MAX_FILTER_VALUES, async (ids) => {
     const found = await describeInstances(client, [exactly("instance-id", ...new Set(ids))]);
-    return ids.map((id) => found.find(({ InstanceId }) => InstanceId === id));
+    return ids.map((id) => withId(found, id));
   });
 }
 

@@ -1,6 +1,6 @@
 import { type Member, type Observation, refuse, type Step } from "#provider-sdk";
 import { outdating } from "../client/api-call.ts";
-import { instanceIdOf, providerIdOf } from "../client/instances.ts";
+import { instanceIdOf, providerIdOf, withId } from "../client/instances.ts";
 import { type ClusterContext, RECENT_MS, type Targets } from "../context.ts";
 import { isAnothers } from "../ownership/tags.ts";
 
@@ -17,14 +17,13 @@ export async function observeMembers(
     registered.some((target) => target.id === instanceId && target.serving);
   // As in CAPA, a machine joins every group; but not one that serves somebody else's instances.
   const mayJoin = ({ registered, optional }: Targets): boolean =>
-    !optional ||
-    registered.every((target) => instances.some(({ InstanceId }) => InstanceId === target.id));
+    !optional || registered.every((target) => withId(instances, target.id));
   // Another member can take this one's place only if it serves each of its ports that it may join.
   const served = [targets, ...(targets.besides?.values() ?? [])].filter(
     (each) => serves(each, id) && mayJoin(each),
   );
   const members = targets.registered.map((target) => {
-    const instance = instances.find(({ InstanceId }) => InstanceId === target.id);
+    const instance = withId(instances, target.id);
     const theirs = providerIdOf(instance?.Placement?.AvailabilityZone, target.id);
     const serving = target.serving && served.every((group) => serves(group, target.id));
     return { providerID: target.id === id ? providerID : theirs, serving };
