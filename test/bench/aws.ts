@@ -129,14 +129,8 @@ async function addIdentity(client: KubeClient, name: string) {
 }
 
 async function sharedNetwork(account: AwsAccount) {
-  const { ec2 } = account;
-  const { network, VpcId, inner, outer } = await existingVpc(account, "172.20", 20);
-  const { AllocationId } = await ec2.allocateAddress({ Domain: "vpc" });
-  const { NatGatewayId } = (await ec2.createNatGateway({ SubnetId: outer, AllocationId }))
-    .NatGateway!;
-  const { RouteTableId } = (await ec2.createRouteTable({ VpcId })).RouteTable!;
-  await ec2.createRoute({ RouteTableId, DestinationCidrBlock: "0.0.0.0/0", NatGatewayId });
-  await ec2.associateRouteTable({ RouteTableId, SubnetId: inner });
+  const { network, addNat } = await existingVpc(account, "172.20", 20);
+  await addNat();
   return network;
 }
 

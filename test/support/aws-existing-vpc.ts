@@ -28,6 +28,17 @@ export async function existingVpc({ ec2 }: AwsAccount, prefix = "172.20", maskBi
     outer,
     group,
     network: { vpc: { id: VpcId }, subnets: [{ id: inner }, { id: outer }] },
+    /** Gives the private subnet a way out. */
+    addNat: async () => {
+      const { AllocationId } = await ec2.allocateAddress({ Domain: "vpc" });
+      const { NatGateway } = await ec2.createNatGateway({ SubnetId: outer, AllocationId });
+      const { NatGatewayId } = NatGateway!;
+      const table = {
+        RouteTableId: (await ec2.createRouteTable({ VpcId })).RouteTable!.RouteTableId,
+      };
+      await ec2.createRoute({ ...table, DestinationCidrBlock: "0.0.0.0/0", NatGatewayId });
+      await ec2.associateRouteTable({ ...table, SubnetId: inner });
+    },
     /** Every field of the VPC and of all that is in it. */
     describe: async () => [
       (await ec2.describeVpcs(inVpc)).Vpcs,

@@ -25,7 +25,7 @@ async function accessOfNew(world: World, name: string, more: object = {}) {
 
 test("in an existing VPC, a machine or pool with no way out is named and stays Ready, until it has one", async () => {
   const { world, aws, record } = await awsWorld(QUICK);
-  const { network, inner, outer, VpcId } = await existingVpc(aws);
+  const { network, inner, outer, addNat } = await existingVpc(aws);
   await world.addCluster({ region: "us-east-1", network });
   await world.addPool("pool", POOL, { replicas: 1 });
   expect(await accessOfNew(world, "inner")).toMatchObject({
@@ -41,12 +41,7 @@ test("in an existing VPC, a machine or pool with no way out is named and stays R
   await world.untilReady(awsMachinePool, "pool");
   expect(await explained(world)).toMatch(/^NoOutboundRoute on AWS/);
 
-  const { AllocationId } = await aws.ec2.allocateAddress({ Domain: "vpc" });
-  const { NatGateway } = await aws.ec2.createNatGateway({ SubnetId: outer, AllocationId });
-  const { RouteTableId } = (await aws.ec2.createRouteTable({ VpcId })).RouteTable!;
-  const { NatGatewayId } = NatGateway!;
-  await aws.ec2.createRoute({ RouteTableId, DestinationCidrBlock: "0.0.0.0/0", NatGatewayId });
-  await aws.ec2.associateRouteTable({ RouteTableId, SubnetId: inner });
+  await addNat();
   const idle = record();
   await world.advance(ROUTING_MAX_AGE_MS + POLL_MS);
   const conditions = await Promise.all([

@@ -25,13 +25,8 @@ const SHARED_LISTINGS = [
 ];
 
 const ROUTED_VPC = awsTarget("aws in an existing VPC with a NAT", async ({ aws }) => {
-  const { network, inner, outer, group, VpcId } = await existingVpc(aws);
-  const { AllocationId } = await aws.ec2.allocateAddress({ Domain: "vpc" });
-  const { NatGatewayId } = (await aws.ec2.createNatGateway({ SubnetId: outer, AllocationId }))
-    .NatGateway!;
-  const { RouteTableId } = (await aws.ec2.createRouteTable({ VpcId })).RouteTable!;
-  await aws.ec2.createRoute({ RouteTableId, DestinationCidrBlock: "0.0.0.0/0", NatGatewayId });
-  await aws.ec2.associateRouteTable({ RouteTableId, SubnetId: inner });
+  const { network, group, addNat } = await existingVpc(aws);
+  await addNat();
   return {
     cluster: { region: "us-east-1", network },
     machine: { ...WORKER, additionalSecurityGroups: [{ id: group }] },
