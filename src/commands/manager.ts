@@ -9,7 +9,7 @@ import { digestOf } from "../provider-sdk/digest.ts";
 import type { Providers } from "../provider-sdk/loader.ts";
 import { type Address, serve } from "../runtime/endpoints.ts";
 import * as parse from "../runtime/flags.ts";
-import { createLogger } from "../runtime/log.ts";
+import { createBackgroundLogger } from "../runtime/log.ts";
 import { Manager, type ManagerOptions } from "../runtime/manager.ts";
 
 const FEATURE_GATES = { MachinePool: true, MachinePoolMachines: false, PullSecretRollout: false };
@@ -172,7 +172,7 @@ async function run(providers: Providers, flags: Flags): Promise<void> {
   setFlagsFromString("--heap-growing-percent=30");
   const stop = new AbortController();
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
-  const log = createLogger(flags.logLevel);
+  const log = createBackgroundLogger(flags.logLevel);
   // Keeps standard error to JSON lines.
   process.removeAllListeners("warning").on("warning", ({ message }) => log.warn(message));
 

@@ -63,6 +63,22 @@ export function logCloudErrors(log: Logger, results: readonly Result[]): void {
   }
 }
 
+/** Several minutes of a busy fleet's lines. */
+const MOST_UNREAD_BYTES = 8 * 2 ** 20;
+
+/** Never waits for whoever reads standard error, since the Lease would not be renewed meanwhile. */
+export function createBackgroundLogger(level: string): Logger {
+  const destination = pino.destination({ fd: 2, sync: false, maxLength: MOST_UNREAD_BYTES });
+  const log = createLogger(level, destination);
+  let lines = 0;
+  destination.on("drop", () => lines++);
+  destination.on("drain", () => {
+    if (lines > 0) log.error({ lines }, "log lines were dropped");
+    lines = 0;
+  });
+  return log;
+}
+
 /** One JSON object a line, on standard error unless told otherwise. */
 export function createLogger(level: string, destination?: DestinationStream): Logger {
   const stacks = new StackMapper();
