@@ -1,7 +1,8 @@
 import type { Clock } from "../kube/clock.ts";
-import { inFlowWith } from "../kube/flow.ts";
+import { currentFlow, type Flow, inFlowWith, isAnyUrgent } from "../kube/flow.ts";
 import { maxAgeFor, type Poll } from "../runtime/poll.ts";
 import type { SharedRead } from "../runtime/read-cache.ts";
+import { batched } from "./batch.ts";
 
 /** One cluster's share of a listing. */
 export interface ListingPart<Item> {
@@ -21,12 +22,24 @@ interface Member<Item> extends ListingPart<Item> {
 /** A cluster that has missed two polls is paused or gone. */
 const UNUSED_MS = 100_000;
 
+/** A change may come to wait for such a listing, so it has only a page or two. */
+const GATHERED = { mostNames: 8, mostItemsEach: 50 };
+/** A listing waits for others only if another cluster has asked for one this recently. */
+const BUSY_MS = 2000;
+
+interface Ask {
+  name: string;
+  flow: Flow;
+}
+
 /**
  * At a poll, one listing answers for all the clusters that one identity has in one place. Any other
- * reconcile lists only its own cluster, so that a change never waits for a whole fleet's pages.
+ * reconcile lists its own cluster, or a few small ones, so that a change never waits for a fleet's pages.
  */
 export class JointListing<Item> {
   readonly #members = new Map<SharedRead<Item[]>, Member<Item>>();
+  #lastAsked = { name: "", at: -Infinity };
+  readonly #gather: (ask: Ask) => Promise<Item[]>;
 
   constructor(
     private readonly clock: Clock,
@@ -36,7 +49,24 @@ export class JointListing<Item> {
       list(names: string[]): Promise<Item[]>;
       namesOf(item: Item): (string | undefined)[];
     },
-  ) {}
+  ) {
+    const mostNames = Math.min(GATHERED.mostNames, options.mostNames);
+    this.#gather = batched(mostNames, (asks: readonly Ask[]) => this.#answer(asks));
+  }
+
+  /** What a part's `read` loads with. Small clusters whose reconciles are not urgent share the call. */
+  loaderOf(name: string): () => Promise<Item[]> {
+    let count = 0;
+    return async () => {
+      const [flow, last] = [currentFlow.getStore(), this.#lastAsked];
+      this.#lastAsked = { name, at: this.clock.now() };
+      const isBusy = last.name !== name && this.#lastAsked.at - last.at < BUSY_MS;
+      const mayShare = isBusy && count <= GATHERED.mostItemsEach && flow && !flow.isUrgent();
+      const items = await (mayShare ? this.#gather({ name, flow }) : this.options.list([name]));
+      count = items.length;
+      return items;
+    };
+  }
 
   /** As `part.read.get`. An age of zero always reads. */
   get(
@@ -71,6 +101,13 @@ export class JointListing<Item> {
         read.join(listing.then((byName) => byName.get(name)!.filter(keeps)));
       }
     }
+  }
+
+  async #answer(asks: readonly Ask[]): Promise<Item[][]> {
+    const isUrgent = (): boolean => isAnyUrgent(asks.map(({ flow }) => flow));
+    const names = [...new Set(asks.map(({ name }) => name))];
+    const byName = await inFlowWith({ isUrgent }, () => this.#listByName(names));
+    return asks.map(({ name }) => byName.get(name)!);
   }
 
   async #listByName(names: string[]): Promise<Map<string | undefined, Item[]>> {

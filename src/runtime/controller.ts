@@ -201,7 +201,8 @@ export class Controller<Spec = unknown> {
 
     const now = clock.now();
     const pollAnchor = pollAnchorOf(ctx.account);
-    const requeue = nextRequeue(results, backoff, { now, syncPeriodMs, pollAnchor });
+    const { scheduled } = this.queue;
+    const requeue = nextRequeue(results, backoff, { now, syncPeriodMs, pollAnchor, scheduled });
     backoff.record(results);
     polls.end(results, requeue, now);
     if (ctx.rest && requeue?.pollMs && now + requeue.delayMs < polls.briefUntil) {

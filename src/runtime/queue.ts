@@ -60,6 +60,11 @@ export class WorkQueue {
     return this.#arrived.change.size + this.#arrived.resync.size + this.#waitingIn.size;
   }
 
+  /** Keys that wait for their time. */
+  get scheduled(): number {
+    return this.#timetable.size;
+  }
+
   get running(): number {
     return this.#running.size;
   }

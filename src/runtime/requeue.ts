@@ -15,6 +15,16 @@ interface Timing {
   /** Zero turns resyncs off. */
   syncPeriodMs: number;
   pollAnchor?: number;
+  /** How many other objects of its kind have a requeue to come. */
+  scheduled?: number;
+}
+
+/** With this many waiting, rechecks fall on the account's common ticks, where they share their reads. */
+const CROWD = { objects: 128, tickMs: 1000 };
+
+function inStepWithCrowd(delayMs: number, { now, pollAnchor, scheduled = 0 }: Timing): number {
+  if (scheduled < CROWD.objects || delayMs === Infinity) return delayMs;
+  return delayMs + (msToNextTick(CROWD.tickMs, now + delayMs, pollAnchor) % CROWD.tickMs);
 }
 
 function retryMs(firstMs: number, repeats: number): number {
@@ -40,11 +50,8 @@ function signatureOf(result: Result): string {
   return result.kind === "progressed" ? `progressed ${result.id}` : result.kind;
 }
 
-function requeueAfter(
-  result: Result,
-  repeats: number,
-  { now, pollAnchor }: Timing,
-): Requeue | undefined {
+function requeueAfter(result: Result, repeats: number, timing: Timing): Requeue | undefined {
+  const { now, pollAnchor } = timing;
   switch (result.kind) {
     case "settled": {
       const { pollMs } = result;
@@ -56,7 +63,7 @@ function requeueAfter(
       return { delayMs: repeats === 0 ? 0 : retryMs(500, repeats), priority: "change" };
     case "waiting":
       if (result.recheckMs === undefined) return { delayMs: 60_000, priority: "resync" };
-      return { delayMs: result.recheckMs, priority: "change" };
+      return { delayMs: inStepWithCrowd(result.recheckMs, timing), priority: "change" };
     case "failed":
       // What goes on failing must not keep healthy objects from their turn.
       return { delayMs: retryMs(1000, repeats), priority: repeats === 0 ? "change" : "resync" };

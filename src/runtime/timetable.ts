@@ -10,6 +10,10 @@ export class Timetable<Value> {
     private readonly onDue: (key: string, value: Value) => void,
   ) {}
 
+  get size(): number {
+    return this.#dueOf.size;
+  }
+
   /** Of two times for one key the earlier stays. */
   add(key: string, delayMs: number, value: Value): void {
     const due = this.clock.now() + delayMs;

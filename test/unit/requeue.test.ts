@@ -68,3 +68,14 @@ test("an object that goes on failing queues behind changes", () => {
   });
   expect(priorities).toEqual(["change", "resync", "resync"]);
 });
+
+test("in a crowd, rechecks move to the account's next whole second, and never forward", () => {
+  const dueAt = (recheckMs: number, scheduled: number) => {
+    const timing = { now: 10_100, syncPeriodMs: 0, pollAnchor: 300, scheduled };
+    const results = [waiting("RateLimited", "", recheckMs)];
+    return timing.now + nextRequeue(results, new BackoffTracker(), timing)!.delayMs;
+  };
+  const waits = [1, 200, 201, 5000, Infinity];
+  expect(waits.map((ms) => dueAt(ms, 128))).toEqual([10_300, 10_300, 11_300, 15_300, Infinity]);
+  expect(waits.map((ms) => dueAt(ms, 127))).toEqual(waits.map((ms) => 10_100 + ms));
+});

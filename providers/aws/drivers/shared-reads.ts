@@ -32,9 +32,8 @@ export function sharedReadsOf(
 ): SharedReads {
   const { ec2, clock } = aws;
   const owned = ownedBy(cluster.id);
-  const instances = new SharedRead(clock, () =>
-    withoutOthers(cluster, describeInstances(ec2, owned)),
-  );
+  const listInstances = listing.loaderOf(cluster.id);
+  const instances = new SharedRead(clock, () => withoutOthers(cluster, listInstances()));
   const keeps = (instance: Instance): boolean => !namesAnotherOwner(ownerTagsOf(instance), cluster);
   const part = { name: cluster.id, read: instances, keeps };
   const targetGroups: KnownGroups = new Map();
