@@ -34,5 +34,5 @@ test("a log that nobody reads holds nothing up, and then says how many lines it 
 
 test("lines that are logged just before an exit are written", async () => {
   const { lines } = logging(`for (const word of "abc") log.info(word); process.exit(1);`);
-  expect((await lines()).map(({ msg }) => msg).toSorted()).toEqual(["a", "b", "c"]);
+  expect((await lines()).map(({ msg }) => String(msg)).toSorted()).toEqual(["a", "b", "c"]);
 }, 60_000);
